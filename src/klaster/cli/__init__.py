@@ -1,0 +1,1 @@
+"""The command: options in, a workflow called, progress and a summary out."""

@@ -1,0 +1,54 @@
+"""The one error that a user's mistake raises, and the wording of a wrong name."""
+
+from collections.abc import Hashable, Iterable
+from difflib import get_close_matches
+from typing import TypeVar
+
+Name = TypeVar("Name", bound=Hashable)
+
+_MOST_LISTED = 15
+
+
+class KlasterError(ValueError):
+    """A mistake in the input or the options. The message names its place and the way out."""
+
+
+def choose(what: str, given: object, choices: Iterable[Name]) -> Name:
+    """Return the choice that `given` names, whatever its letter case and spacing.
+
+    Parameters
+    ----------
+    what
+        What is being chosen, such as "column" or "method", for the message.
+    given
+        The name as the user typed it.
+    choices
+        The valid names.
+
+    Raises
+    ------
+    KlasterError
+        If no choice, or more than one, fits. The message suggests the nearest.
+    """
+    names = list(choices)
+    for spell in (str, _plain):
+        fitting = [name for name in names if spell(name) == spell(given)]
+        if len(fitting) == 1:
+            return fitting[0]
+        if fitting:
+            raise KlasterError(f"The {what} '{given}' could be any of: {listing(fitting)}.")
+    by_spelling = {_plain(name): name for name in names}
+    nearest = get_close_matches(_plain(given), by_spelling, n=1)
+    hint = f" Did you mean '{by_spelling[nearest[0]]}'?" if nearest else ""
+    raise KlasterError(f"Unknown {what} '{given}'.{hint} Choose from: {listing(names)}.")
+
+
+def listing(names: Iterable[object]) -> str:
+    """Join names for a message, cutting a long list short."""
+    texts = [str(name) for name in names]
+    rest = len(texts) - _MOST_LISTED
+    return ", ".join(texts[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _plain(name: object) -> str:
+    return " ".join(str(name).casefold().replace("_", " ").replace("-", " ").split())

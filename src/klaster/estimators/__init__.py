@@ -1,0 +1,1 @@
+"""Thin scikit-learn faces over klaster's functions."""

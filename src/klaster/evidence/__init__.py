@@ -1,0 +1,1 @@
+"""How good a partition is, whether its clusters are real, and how many there are."""

@@ -1,0 +1,1 @@
+"""What sets groups apart: profiles, ANOVA, discriminant analysis, maps and factors."""

@@ -1,0 +1,1 @@
+"""All compiled code and the thread pool: arrays in, arrays out."""

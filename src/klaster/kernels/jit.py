@@ -1,0 +1,82 @@
+"""The decorators that compile kernels, lazily, into a cache that notices every edit."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE_PARENT = Path(__file__).parents[2]
+_KERNEL_IMPORT = re.compile(rb"^from (klaster\.kernels\.[\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and rounds as written."""
+    return _compile(function, entry=True)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only other kernels call, which takes less time."""
+    return _compile(function, entry=False)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small helper of a hot loop, to be merged into each caller."""
+    return _compile(function, entry=False, forceinline=True)
+
+
+def summing(function: Function) -> Function:
+    """Compile a helper whose sums may be reordered, so that they vectorise."""
+    return _compile(function, entry=False, fastmath={"reassoc", "contract"})
+
+
+def _compile(function: Function, entry: bool, **options: Any) -> Function:
+    # Kernels are handed every array they use. Without Numba's allocator, calls between them
+    # skip the atomic reference counts that threads would otherwise fight over.
+    dispatcher = numba.njit(
+        function,
+        nogil=True,
+        error_model="numpy",
+        no_cpython_wrapper=not entry,
+        no_cfunc_wrapper=True,
+        _nrt=False,
+        **{"fastmath": False, **options},
+    )
+    if entry:
+        with suppress(RuntimeError):  # no writable folder: compile on each run
+            dispatcher._cache = _SourceKeyedCache(function)
+    return cast(Function, dispatcher)
+
+
+class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache watches a kernel's own file; this one also watches the files it imports."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        sources = _source_digest(self._py_func.__module__)
+        return (*super()._index_key(signature, codegen), sources, numba.config.BOUNDSCHECK)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+
+@cache
+def _source_digest(module: str) -> str:
+    source = _PACKAGE_PARENT.joinpath(*module.split(".")).with_suffix(".py").read_bytes()
+    imported = "".join(_source_digest(name.decode()) for name in _KERNEL_IMPORT.findall(source))
+    return hashlib.sha256(source + imported.encode()).hexdigest()
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("klaster").info("Compiling for this processor. Later runs skip this step.")

@@ -1,0 +1,236 @@
+"""Eight floats at once, for kernels: explicit vector instructions on any processor.
+
+LLVM cannot vectorise a search for the least distance, nor keep a tile of sums in registers, so
+hot loops say it themselves. A `Lanes` value takes its precision from the array it was loaded from
+and works with ``+ - * /``; a plain number beside it stands for eight copies. A
+comparison gives an integer with one bit for each lane. Everything here works only inside kernels.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+
+Lanes = Any
+
+_INT32 = ir.IntType(32)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes[{dtype}]")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes_type: _LanesType) -> None:
+        element = manager.lookup(lanes_type.dtype).get_value_type()
+        super().__init__(manager, lanes_type, ir.VectorType(element, WIDTH))
+
+
+def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+    primitive: Callable[..., Any] = intrinsic(definition)
+    return primitive
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    fields = context.make_array(array_type)(context, builder, array)
+    if config.BOUNDSCHECK:
+        for end in (offset, builder.add(offset, offset.type(WIDTH - 1))):
+            cgutils.do_boundscheck(context, builder, end, fields.nitems)
+    vector = context.get_value_type(_LanesType(array_type.dtype))
+    return builder.bitcast(builder.gep(fields.data, [offset]), vector.as_pointer())
+
+
+def _shuffle(builder: Any, lanes: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(lanes, lanes, ir.Constant(ir.VectorType(_INT32, WIDTH), order))
+
+
+def _widen(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
+    if given == wanted:
+        return value
+    vector = ir.Constant(context.get_value_type(wanted), ir.Undefined)
+    number = context.cast(builder, value, given, wanted.dtype)
+    return _shuffle(builder, builder.insert_element(vector, number, _INT32(0)), [0] * WIDTH)
+
+
+def _lanewise(emit: Callable[..., Any], *operands: Any, returns: Any = None) -> Any:
+    """Type an operation on lanes and numbers, which `emit` then sees as lanes alone."""
+    lanes_type = next(kind for kind in operands if isinstance(kind, _LanesType))
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        pairs = zip(values, operands, strict=True)
+        return emit(builder, *(_widen(context, builder, *pair, lanes_type) for pair in pairs))
+
+    return (returns or lanes_type)(*operands), generate
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *lanes: Any) -> Any:
+        vector = lanes[0].type
+        signature = ir.FunctionType(vector, [vector] * len(lanes))
+        full_name = f"llvm.{name}.v{WIDTH}{vector.element.intrinsic_name}"
+        function = cgutils.get_or_insert_function(builder.module, signature, full_name)
+        return builder.call(function, lanes)
+
+    return emit
+
+
+def _pick(relation: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(relation, a, b), a, b)
+
+
+def _compare(relation: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(relation, a, b), ir.IntType(WIDTH))
+        return builder.zext(bits, ir.IntType(64))
+
+    return emit
+
+
+def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, lanes: Any) -> Any:
+        for step in (4, 2, 1):
+            swapped = _shuffle(builder, lanes, [lane ^ step for lane in range(WIDTH)])
+            lanes = combine(builder, lanes, swapped)
+        return builder.extract_element(lanes, _INT32(0))
+
+    return emit
+
+
+@_primitive
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """Read eight values from `offset` on, counting through a C-ordered array of any shape."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=1)
+
+    return (_LanesType(array.dtype)(array, types.int64), generate) if array.layout == "C" else None
+
+
+@_primitive
+def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """Write eight values where `load` would read them, in the array's precision."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address, vector = _address(context, builder, array, *values[:2]), values[2]
+        if lanes.dtype != array.dtype:
+            convert = builder.fpext if array.dtype == types.float64 else builder.fptrunc
+            vector = convert(vector, context.get_value_type(_LanesType(array.dtype)))
+        builder.store(vector, address, align=1)
+
+    return (types.void(array, types.int64, lanes), generate) if array.layout == "C" else None
+
+
+@_primitive
+def spread(_: Any, number: Any) -> Any:
+    """Copy a float32 or float64 number to every lane."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _widen(context, builder, values[0], number, _LanesType(number))
+
+    return _LanesType(number)(number), generate
+
+
+@_primitive
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return ``a * b + c``, in one instruction where the processor has it."""
+    return _lanewise(_llvm("fmuladd"), a, b, c)
+
+
+@_primitive
+def root(_: Any, lanes: Any) -> Any:
+    """Return each lane's square root."""
+    return _lanewise(_llvm("sqrt"), lanes)
+
+
+@_primitive
+def lesser(_: Any, a: Any, b: Any) -> Any:
+    """Return the lesser of each pair of lanes, and `b` where either is NaN."""
+    return _lanewise(_pick("<"), a, b)
+
+
+@_primitive
+def greater(_: Any, a: Any, b: Any) -> Any:
+    """Return the greater of each pair of lanes, and `b` where either is NaN."""
+    return _lanewise(_pick(">"), a, b)
+
+
+@_primitive
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Return `then` in the lanes where ``a < b``, and `otherwise` in the rest."""
+
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+    return _lanewise(emit, a, b, then, otherwise)
+
+
+@_primitive
+def least(_: Any, lanes: Any) -> Any:
+    """Return the least of the eight lanes."""
+    return _lanewise(_fold(_pick("<")), lanes, returns=lanes.dtype)
+
+
+@_primitive
+def greatest(_: Any, lanes: Any) -> Any:
+    """Return the greatest of the eight lanes."""
+    return _lanewise(_fold(_pick(">")), lanes, returns=lanes.dtype)
+
+
+@_primitive
+def total(_: Any, lanes: Any) -> Any:
+    """Return the sum of the eight lanes, added in a fixed order."""
+    return _lanewise(_fold(ir.IRBuilder.fadd), lanes, returns=lanes.dtype)
+
+
+@_primitive
+def first_lane(_: Any, bits: Any) -> Any:
+    """Return the lowest lane set in a comparison's result. ``bits &= bits - 1`` then clears it."""
+
+    def generate(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+@_primitive
+def magnitude(_: Any, lanes: Any) -> Any:
+    """Return each lane's absolute value."""
+    return _lanewise(_llvm("fabs"), lanes)
+
+
+def _define(symbols: list[Any], emit: Callable[..., Any], returns: Any = None) -> None:
+    """Give lanes an operator, emitted in place: a function for each would be slow to compile."""
+
+    def type_operator(_: Any) -> Callable[..., Any]:
+        def result_type(a: Any, b: Any) -> Any:
+            on_lanes = isinstance(a, _LanesType) or isinstance(b, _LanesType)
+            return _lanewise(emit, a, b, returns=returns)[0].return_type if on_lanes else None
+
+        return result_type
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _lanewise(emit, *signature.args)[1](context, builder, signature, values)
+
+    for symbol in symbols:
+        type_callable(symbol)(type_operator)
+        lower_builtin(symbol, _LanesType, _LanesType)(generate)
+        lower_builtin(symbol, _LanesType, types.Number)(generate)
+        lower_builtin(symbol, types.Number, _LanesType)(generate)
+
+
+_define([operator.add, operator.iadd], ir.IRBuilder.fadd)
+_define([operator.sub, operator.isub], ir.IRBuilder.fsub)
+_define([operator.mul, operator.imul], ir.IRBuilder.fmul)
+_define([operator.truediv], ir.IRBuilder.fdiv)
+_define([operator.lt], _compare("<"), types.int64)
+_define([operator.le], _compare("<="), types.int64)
+_define([operator.eq], _compare("=="), types.int64)

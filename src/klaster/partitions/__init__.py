@@ -1,0 +1,1 @@
+"""Flat clustering: k-means, two-step and mixtures."""

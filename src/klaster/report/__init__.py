@@ -1,0 +1,1 @@
+"""A neutral document, and its page, workbook and terminal forms."""

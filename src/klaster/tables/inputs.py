@@ -1,0 +1,179 @@
+"""The boundary at which users' arrays, frames, weights and labels become checked plain arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError
+
+# Squares of larger values, summed over rows and columns, would overflow.
+_LARGEST_VALUE = 1e100
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Numbers in the one form that kernels take (float64, C order), with their names.
+
+    `values` may be the user's own array, so it is never written to.
+    """
+
+    values: Floats
+    rows: pd.Index
+    columns: pd.Index
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Labels as `codes` (0, 1, ..., and -1 for none) into their sorted distinct `names`."""
+
+    codes: Ints
+    names: pd.Index
+
+
+def is_frame(data: object) -> bool:
+    """Say whether `data` is a pandas or Polars DataFrame."""
+    return isinstance(data, pd.DataFrame) or (
+        hasattr(data, "to_pandas") and hasattr(data, "columns")
+    )
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """Return a pandas or Polars frame, or a 2-D array, as a pandas DataFrame."""
+    if is_frame(data):
+        return data if isinstance(data, pd.DataFrame) else data.to_pandas()
+    array = _as_array(data)
+    columns = _default_columns(array.shape[1])
+    return pd.DataFrame(array, columns=columns, copy=False).infer_objects()
+
+
+def as_matrix(data: Any, *, allow_missing: bool = False, allow_symmetric: bool = False) -> Matrix:
+    """Check that `data` is rows by columns of finite numbers.
+
+    Parameters
+    ----------
+    data
+        A 2-D array, or a pandas or Polars DataFrame.
+    allow_missing
+        Let NaN through.
+    allow_symmetric
+        Accept what looks like a distance matrix, for callers that know which it is.
+    """
+    array = None if is_frame(data) else _as_array(data)
+    if array is not None and array.dtype.kind in "fiub":
+        rows, columns = pd.RangeIndex(len(array)), _default_columns(array.shape[1])
+    else:
+        frame = as_frame(data)
+        array, rows, columns = _frame_numbers(frame), frame.index, frame.columns
+    matrix = Matrix(np.require(array, np.float64, "CAWE"), rows, columns)
+    if matrix.values.size == 0:
+        raise KlasterError(f"The data are empty: {len(rows)} rows and {len(columns)} columns.")
+    _refuse_bad_cells(matrix, allow_missing)
+    if not allow_symmetric and looks_like_distances(matrix.values):
+        raise KlasterError(
+            "X is symmetric with a zero diagonal, so it could be distances or rows. For "
+            "distances pass metric='precomputed'; for rows, add a column of zeros."
+        )
+    return matrix
+
+
+def looks_like_distances(values: Floats) -> bool:
+    """Say whether `values` is square and symmetric, with a zero diagonal and some other value."""
+    return bool(
+        values.shape[0] == values.shape[1]
+        and not values.diagonal().any()
+        and values.any()
+        and np.allclose(values, values.T, atol=0)
+    )
+
+
+def as_weights(weights: Any, n_rows: int) -> Floats:
+    """Check case weights. Whole numbers stay as they are; others get a mean of 1.
+
+    None gives ones. A zero stays zero, takes no part in the mean, and means "leave the row out".
+    """
+    if weights is None:
+        return np.ones(n_rows)
+    if np.ndim(weights) != 1 or len(weights) != n_rows:
+        raise KlasterError(f"Give one weight for each of the {n_rows} rows.")
+    numbers = pd.to_numeric(np.asarray(weights), errors="coerce")
+    values: Floats = np.array(numbers, dtype=np.float64)
+    bad = np.flatnonzero(~((values >= 0) & (values < _LARGEST_VALUE)))
+    if len(bad):
+        given = np.asarray(weights)[bad[0]]
+        raise KlasterError(f"Row {bad[0] + 1} has the weight {given}: weights must be 0 or more.")
+    if not values.any():
+        raise KlasterError("Every weight is 0, which leaves no rows.")
+    if np.array_equal(values, np.rint(values)):
+        return values
+    return values / np.sort(values[values > 0]).mean()  # sorted, so that row order cannot matter
+
+
+def as_groups(labels: Any, n_rows: int) -> Groups:
+    """Check one label for each row. A missing label, or -1, puts the row in no group."""
+    if np.ndim(labels) != 1 or len(labels) != n_rows:
+        raise KlasterError(f"Give one label for each of the {n_rows} rows.")
+    series = pd.Series(labels.to_pandas() if hasattr(labels, "to_pandas") else labels)
+    codes, names = pd.factorize(series, sort=True)
+    kept = np.asarray(names.astype(object) != -1)
+    if not kept.any():
+        raise KlasterError("No row is in a group: every label is missing or -1.")
+    renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+    return Groups(renumbered[codes].astype(np.int64), pd.Index(names[kept].tolist()))
+
+
+def name_row(rows: pd.Index, position: int) -> str:
+    """Name a row for a message: by its place from 1, and by its label if it has one."""
+    label = "" if isinstance(rows, pd.RangeIndex) else f" ('{rows[position]}')"
+    return f"row {position + 1}{label}"
+
+
+def _default_columns(count: int) -> pd.Index:
+    return pd.Index([f"x{number}" for number in range(1, count + 1)], dtype=object)
+
+
+def _as_array(data: Any) -> Any:
+    if hasattr(data, "toarray"):
+        raise KlasterError("Sparse matrices are not supported: pass X.toarray().")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise KlasterError("The rows differ in length: give every row the same columns.") from error
+    if array.ndim == 1:
+        raise KlasterError(
+            "X has one dimension, so it could be one variable or condensed distances. For one "
+            "variable pass numpy.reshape(X, (-1, 1)); for distances, metric='precomputed'."
+        )
+    if array.ndim != 2:
+        raise KlasterError(f"X must be a table of rows and columns, not {type(data).__name__}.")
+    return array
+
+
+def _frame_numbers(frame: pd.DataFrame) -> Any:
+    frame = frame.infer_objects()
+    for name, dtype in frame.dtypes.items():
+        if not pd.api.types.is_numeric_dtype(dtype) or pd.api.types.is_complex_dtype(dtype):
+            raise KlasterError(
+                f"Column '{name}' is not numeric. Leave it out, or use klaster.analyze, which "
+                "gives each column a role."
+            )
+    return frame.to_numpy(np.float64, na_value=np.nan)
+
+
+def _refuse_bad_cells(matrix: Matrix, allow_missing: bool) -> None:
+    values = matrix.values
+    if values.min() > -_LARGEST_VALUE and values.max() < _LARGEST_VALUE:  # NaN fails both
+        return
+    bad = np.abs(values) >= _LARGEST_VALUE if allow_missing else ~(np.abs(values) < _LARGEST_VALUE)
+    if not bad.any():
+        return
+    row, column = divmod(int(bad.argmax()), values.shape[1])
+    place = f"{name_row(matrix.rows, row)}, column {column + 1} ('{matrix.columns[column]}')"
+    if np.isnan(values[row, column]):
+        raise KlasterError(
+            f"A value is missing in {place}. Drop or fill it, or use klaster.analyze, which "
+            "leaves such rows out."
+        )
+    raise KlasterError(f"The value {values[row, column]} in {place} is too large to work with.")

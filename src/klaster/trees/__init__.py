@@ -1,0 +1,1 @@
+"""Hierarchical clustering: distances, linkage, divisive methods and the Tree."""

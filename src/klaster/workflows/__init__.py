@@ -1,0 +1,1 @@
+"""Whole jobs, from a table to a document, built from the layers below."""
