@@ -1,0 +1,1 @@
+"""Speed and accuracy studies. Each module with a ``run`` function is a suite."""
