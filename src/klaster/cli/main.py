@@ -1,0 +1,45 @@
+"""The ``klaster`` command. Nothing here imports NumPy or pandas, so that help is instant."""
+
+from typing import Annotated
+
+import typer
+
+from klaster.cli.running import as_command
+from klaster.version import __version__
+
+COMMANDS = ()
+
+
+def build_app() -> typer.Typer:
+    """Gather the commands. Each takes its name from its function."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_klaster)
+    for function in COMMANDS:
+        app.command(no_args_is_help=True)(as_command(function))
+    return app
+
+
+def main() -> None:
+    """Run the command that the process's arguments name."""
+    # A glob is an argument of its own: Windows must not expand it into many.
+    build_app()(prog_name="klaster", windows_expand_args=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"klaster {__version__}")
+        raise typer.Exit
+
+
+def _klaster(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Find the groups in a table, whether they are real, and what sets each apart."""
