@@ -1,0 +1,64 @@
+"""Charts as plain Vega-Lite dictionaries, which cost nothing to build, and their Altair face."""
+
+import json
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import altair
+
+Spec = dict[str, Any]
+Arguments = ParamSpec("Arguments")
+
+
+class Data:
+    """The rows that a chart draws, held by column so that a page stores each column once.
+
+    Field names are ours. A user's names travel only as values, where they cannot be parsed.
+    """
+
+    def __init__(self, **columns: Any) -> None:
+        self.columns = {name: _plain(values) for name, values in columns.items()}
+
+    def inline(self) -> Spec:
+        """Return the rows in Vega-Lite's own form."""
+        rows = zip(*self.columns.values(), strict=True)
+        return {"values": [dict(zip(self.columns, row, strict=True)) for row in rows]}
+
+
+class chart(Generic[Arguments]):
+    """Make a function that returns a spec return an Altair chart; ``.spec`` is the original."""
+
+    def __init__(self, spec: Callable[Arguments, Spec]) -> None:
+        self.spec = spec
+        update_wrapper(self, spec)
+
+    def __call__(
+        self, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> "altair.LayerChart | altair.ConcatChart":
+        """Draw the chart."""
+        from klaster.charts.altair_face import as_altair
+
+        return as_altair(self.spec(*args, **kwargs))
+
+
+def to_json(spec: Spec) -> str:
+    """Return a spec as Vega-Lite's JSON."""
+    return json.dumps(spec, default=Data.inline, allow_nan=False)
+
+
+def _plain(values: Any) -> list[Any]:
+    """Return a column as JSON's types, with no more digits than can be seen."""
+    if isinstance(values, list) and not any(isinstance(v, float | np.generic) for v in values[:1]):
+        return values
+    array = np.asarray(values)
+    if array.dtype.kind != "f":
+        return list(array.tolist())
+    finite = np.isfinite(array)
+    spread = np.ptp(array[finite]) if finite.any() else 0
+    if spread > 0:
+        array = array.round(min(5 - int(np.floor(np.log10(spread))), 300))
+    return list((array if finite.all() else np.where(finite, array.astype(object), None)).tolist())

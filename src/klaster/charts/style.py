@@ -1,0 +1,79 @@
+"""The look that all charts and the page share: one colour and shape for each cluster."""
+
+from collections.abc import Iterable
+
+from klaster.charts.spec import Spec
+
+INK = "#1c2430"
+MUTED = "#5b6675"
+FAINT = "#e6e9ee"
+GREY = "#98a1ad"
+ACCENT = "#0072b2"
+WIDTH = 760
+FONT_SIZE = 11
+
+# Okabe and Ito's six, then six that stay apart from them under each kind of colour blindness.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#332288", "#882255", "#ddcc77", "#664400", "#88ddcc", "#7766ee"),
+)
+# Seven shapes against twelve colours: no pair repeats before cluster 85.
+SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right")
+
+THEME: Spec = {
+    "font": "Helvetica, Arial, sans-serif",
+    "background": "white",
+    "padding": 8,
+    "aria": False,  # a chart is described by its caption, not by thousands of marks
+    "view": {"stroke": None},
+    "axis": {
+        "labelColor": MUTED,
+        "labelFontSize": FONT_SIZE,
+        "labelLimit": 220,
+        "titleColor": INK,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "titleLimit": 600,
+        "titlePadding": 8,
+        "gridColor": "#f0f2f5",
+        "domainColor": "#c5cbd3",
+        "tickColor": "#c5cbd3",
+    },
+    "legend": {
+        "orient": "top",
+        "labelColor": INK,
+        "labelFontSize": 12,
+        "labelLimit": 200,
+        "titleColor": MUTED,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "titleOrient": "left",
+        "titleAnchor": "middle",
+        "symbolOpacity": 1,
+        "offset": 10,
+    },
+    "title": {"color": INK, "fontSize": 12, "anchor": "start", "frame": "group", "limit": 300},
+    "text": {"color": INK, "fontSize": FONT_SIZE},
+}
+
+
+def colour(cluster: int) -> str:
+    """Return the colour of a cluster, counted from 1. Rows in no cluster are grey."""
+    return COLOURS[(cluster - 1) % len(COLOURS)] if cluster > 0 else GREY
+
+
+def shape(cluster: int) -> str:
+    """Return the shape of a cluster's points."""
+    return SHAPES[(cluster - 1) % len(SHAPES)] if cluster > 0 else "circle"
+
+
+def ink_on(background: str) -> str:
+    """Return the colour of text that reads best on `background`."""
+    red, green, blue = (int(background[at : at + 2], 16) / 255 for at in (1, 3, 5))
+    luminance = 0.2126 * red**2.2 + 0.7152 * green**2.2 + 0.0722 * blue**2.2
+    return "#000000" if luminance > 0.18 else "#ffffff"
+
+
+def colours(clusters: Iterable[int]) -> list[str]:
+    """Return the colour of each of `clusters`."""
+    return [colour(cluster) for cluster in clusters]

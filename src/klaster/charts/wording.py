@@ -1,0 +1,57 @@
+"""Numbers as people read them, in sentences, tables and tooltips alike."""
+
+import math
+from collections.abc import Iterable
+
+MISSING = "–"
+_LEAST_P = 0.001
+
+
+def number(value: float, decimals: int | None = None) -> str:
+    """Write a number with three significant digits, and all the digits before the point."""
+    if not math.isfinite(value):
+        return MISSING if math.isnan(value) else ("∞" if value > 0 else "-∞")
+    if decimals is None:
+        if value and not 1e-5 <= abs(value) < 1e15:
+            return f"{value:.2e}"
+        decimals = 0 if value == int(value) else decimals_for(value)
+    return f"{value:z,.{decimals}f}"
+
+
+def decimals_for(value: float) -> int:
+    """Return how many decimals show three significant digits of `value`."""
+    return max(0, 2 - int(f"{value:.2e}".partition("e")[2]))
+
+
+def percent(share: float) -> str:
+    """Write a share as a percentage, without rounding a few to none or nearly all to all."""
+    if not math.isfinite(share):
+        return MISSING
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:z.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:z.0%}"
+
+
+def p_value(p: float) -> str:
+    """Write a p-value for a table."""
+    return f"<{_LEAST_P}" if p < _LEAST_P else number(p, 3)
+
+
+def p_phrase(p: float) -> str:
+    """Write a p-value for a sentence, as "p = 0.012" or "p < 0.001"."""
+    return f"p < {_LEAST_P}" if p < _LEAST_P else f"p = {p_value(p)}"
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    """Write "1 row" or "2,500 rows"."""
+    return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
+
+
+def series(names: Iterable[object], most: int = 8) -> str:
+    """Write "a, b and c", cutting a long list short."""
+    texts = [str(name) for name in names]
+    if len(texts) > most + 1:
+        texts[most:] = [f"{len(texts) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))

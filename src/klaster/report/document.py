@@ -1,0 +1,184 @@
+"""The neutral document. Its page, workbook, JSON and terminal forms cannot disagree.
+
+All text is plain: no form reads it as markup. `brief` marks what the terminal summary shows.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, TypeVar
+
+import pandas as pd
+
+from klaster.arrays import Ints
+from klaster.charts.spec import Spec
+
+Style = Literal["auto", "percent", "p", "plain", "cluster", "shaded"]
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph. A `lead` is a conclusion in large type, and a `note` is small print."""
+
+    text: str
+    tone: Literal["plain", "lead", "note", "warning"] = "plain"
+    brief: bool = False
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command line to copy."""
+
+    text: str
+    brief: bool = False
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A headline figure, already worded, and what it means."""
+
+    label: str
+    value: str
+    reading: str = ""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """A row of headline figures."""
+
+    facts: Sequence[Fact]
+    brief: bool = False
+
+
+@dataclass(frozen=True)
+class Card:
+    """A cluster at a glance."""
+
+    cluster: int
+    title: str
+    size: str
+    share: float
+    text: str
+    facts: Sequence[Fact] = ()
+
+
+@dataclass(frozen=True)
+class Cards:
+    """The clusters side by side."""
+
+    cards: Sequence[Card]
+    brief: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column is headed and written.
+
+    `auto` picks sensible digits; `percent` takes shares from 0 to 1; `plain` is for years and
+    codes; `cluster` shows numbers from 1 in their colours; `shaded` tints values from -1 to 1.
+    `cluster` heads the column with that cluster's colour.
+    """
+
+    heading: str
+    style: Style = "auto"
+    cluster: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table of numbers, with a line on how to read it.
+
+    Attributes
+    ----------
+    name
+        Its snake_case key in the JSON form, which holds the whole frame.
+    frame
+        The numbers. The index is shown too, unless it is an unnamed range.
+    columns
+        The columns to show, in order, with their headings; it may also head the index, by its
+        name. Without it, all are shown under their own names, as typed.
+    """
+
+    name: str
+    title: str
+    frame: pd.DataFrame
+    reading: str = ""
+    _: KW_ONLY
+    columns: Mapping[Hashable, str | Column] | None = None
+    style: Style = "auto"
+    brief: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A chart, such as ``charts.dendrogram.spec(tree)``. `name` is its figure file's stem."""
+
+    name: str
+    title: str
+    spec: Spec
+    reading: str = ""
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Detail that the page keeps closed until it is asked for."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class ByK:
+    """Blocks for each number of clusters. The page holds all; other forms, the document's `k`."""
+
+    variants: Mapping[int, Sequence["Block"]]
+
+
+Block = Text | Command | Facts | Cards | Table | Chart | Folded | ByK
+Kind = TypeVar("Kind")
+
+
+@dataclass(frozen=True)
+class Section:
+    """The answer to one of the reader's questions."""
+
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Directory:
+    """The rows that the page's search can find, in the order in which its charts number them."""
+
+    labels: Sequence[str]
+    clusters: Mapping[int, Ints]
+    names: Mapping[int, Mapping[int, str]] = field(default_factory=dict)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Document:
+    """A report. `k` is the variant on show at first, if any block varies by k."""
+
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+    k: int | None = None
+    directory: Directory | None = None
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield every block in reading order, unfolded, for the document's own `k`."""
+        for section in self.sections:
+            yield from self._unfold(section.blocks)
+
+    def find(self, kind: type[Kind]) -> list[Kind]:
+        """Return the blocks of one kind."""
+        return [block for block in self.blocks() if isinstance(block, kind)]
+
+    def _unfold(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        for block in blocks:
+            if isinstance(block, Folded):
+                yield from self._unfold(block.blocks)
+            elif isinstance(block, ByK):
+                yield from self._unfold(block.variants.get(self.k or 0, ()))
+            else:
+                yield block

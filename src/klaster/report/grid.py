@@ -1,0 +1,114 @@
+"""A table laid out in headed columns, and its numbers as text."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.charts import wording
+from klaster.report.document import Column, Table
+
+
+@dataclass(frozen=True)
+class GridColumn:
+    """One column that a table shows. `is_index` marks those that name the rows."""
+
+    column: Column
+    values: list[Any]
+    is_index: bool
+
+    @property
+    def is_numeric(self) -> bool:
+        """Say whether the column holds quantities, which line up on the right."""
+        names_rows = self.is_index or self.column.style == "cluster"
+        return not names_rows and any(map(is_number, self.values))
+
+    def decimals(self) -> int | None:
+        """Return the decimals that suit every number, or None if their sizes differ too much."""
+        sizes = [abs(v) for v in self.values if is_number(v) and v and math.isfinite(v)]
+        if all(size == int(size) and size < 1e15 for size in sizes):
+            return 0
+        largest, least = max(sizes), min(sizes)
+        if self.column.style == "shaded" or 1 <= largest < 10:
+            return 2
+        if 0.1 <= largest < 1:
+            return 3
+        alike = largest < 30 * least and 1e-5 <= largest < 1e15
+        return wording.decimals_for(largest) + (largest >= 100 > 10 * least) if alike else None
+
+    def texts(self) -> list[str]:
+        """Write each value."""
+        writers: dict[str, Callable[[Any], str]] = {
+            "percent": wording.percent,
+            "p": wording.p_value,
+        }
+        if self.column.style == "plain" or not self.is_numeric:
+            write: Callable[[Any], str] = _as_typed
+        else:
+            write = writers.get(self.column.style) or partial(
+                wording.number, decimals=self.decimals()
+            )
+        return [write(value) if is_number(value) else _as_typed(value) for value in self.values]
+
+
+def is_number(value: object) -> bool:
+    """Say whether a cell holds a number, as against text, a yes or no, or nothing."""
+    kind = type(value)
+    if kind is str or kind is bool:
+        return False
+    return (kind is float or kind is int or isinstance(value, Real)) and value == value
+
+
+def shown_index(frame: pd.DataFrame) -> list[pd.Index]:
+    """Return the levels of the index that say something."""
+    index = frame.index
+    if isinstance(index, pd.RangeIndex) and index.name is None:
+        return []
+    return [index.get_level_values(level) for level in range(index.nlevels)]
+
+
+def lay_out(table: Table, most_rows: int | None = None) -> list[GridColumn]:
+    """Return the columns that `table` shows, the index first."""
+    frame = table.frame
+    if most_rows is not None and len(frame) > most_rows:
+        frame = frame.iloc[:most_rows]
+    described = dict(table.columns or {})
+    grid = []
+    for level in shown_index(frame):
+        name = "" if level.name is None else str(level.name)
+        usual = Column(
+            name.replace("_", " ").capitalize(), "cluster" if name == "cluster" else "auto"
+        )
+        given = None if level.name in frame.columns else described.pop(level.name, None)
+        column = Column(given, usual.style) if isinstance(given, str) else given or usual
+        grid.append(GridColumn(column, level.tolist(), is_index=True))
+    cells = frame.to_numpy(object).T.tolist()
+    if table.columns is None:
+        named = zip(map(_heading, frame.columns), cells, strict=True)
+        return grid + [GridColumn(Column(name, table.style), cell, False) for name, cell in named]
+    by_name = dict(zip(frame.columns, cells, strict=True))
+    for key, shown in described.items():
+        column = Column(shown, table.style) if isinstance(shown, str) else shown
+        grid.append(GridColumn(column, by_name[key], is_index=False))
+    return grid
+
+
+def _heading(name: Hashable) -> str:
+    return " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))
+    if pd.isna(value):
+        return wording.MISSING
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

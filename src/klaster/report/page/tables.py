@@ -1,0 +1,63 @@
+"""A table's cells as the page shows them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from klaster.report.document import Table
+from klaster.report.grid import GridColumn, is_number, lay_out
+
+_MOST_ROWS = 300
+_MOST_COLUMNS = 70
+_SHADES = 5
+
+
+class Cell(NamedTuple):
+    """A cell's text, its CSS class, and the cluster whose colour it wears."""
+
+    text: str
+    look: str
+    cluster: int | None
+
+
+@dataclass(frozen=True)
+class PageTable:
+    """The part of a table that fits a page, and a note if that is not all of it."""
+
+    columns: list[GridColumn]
+    rows: list[tuple[Cell, ...]]
+    note: str
+
+
+def page_table(table: Table) -> PageTable:
+    """Lay `table` out for the page."""
+    grid = lay_out(table, _MOST_ROWS)
+    shown = [
+        f"{most} of {count:,} {what}"
+        for what, count, most in [
+            ("rows", len(table.frame), _MOST_ROWS),
+            ("columns", len(grid), _MOST_COLUMNS),
+        ]
+        if count > most
+    ]
+    note = f"The first {' and '.join(shown)}. The workbook has them all." if shown else ""
+    grid = grid[:_MOST_COLUMNS]
+    return PageTable(grid, list(zip(*map(_cells, grid), strict=True)), note)
+
+
+def _cells(shown: GridColumn) -> list[Cell]:
+    look = "" if shown.is_numeric else "text"
+    pairs = zip(shown.texts(), shown.values, strict=True)
+    if shown.column.style == "cluster":
+        return [Cell(text, look, _cluster(value)) for text, value in pairs]
+    if shown.column.style == "shaded":
+        return [Cell(text, _shade(value), None) for text, value in pairs]
+    return [Cell(text, look, None) for text, _ in pairs]
+
+
+def _cluster(value: Any) -> int | None:
+    return int(value) if is_number(value) and value > 0 and value % 1 == 0 else None
+
+
+def _shade(value: Any) -> str:
+    step = round(min(abs(value), 1) * _SHADES) if is_number(value) else 0
+    return f"{'up' if value > 0 else 'down'}{step}" if step else ""

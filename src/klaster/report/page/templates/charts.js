@@ -1,0 +1,72 @@
+// Draws each chart when it first comes near the screen, from the specs that Python stored.
+
+const store = JSON.parse(document.getElementById("store").textContent);
+const drawn = new Map();
+const NARROWEST = 520; // a chart that cannot be laid out narrower scrolls below this
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function action(onclick, ...children) {
+  return element("button", { type: "button", className: "action", onclick }, ...children);
+}
+
+function chip(cluster) {
+  const made = element("span", { className: "chip" }, String(cluster));
+  const { colours } = store.look;
+  [made.style.background, made.style.color] = colours[(cluster - 1) % colours.length];
+  return made;
+}
+
+function withRows(key, value) {
+  if (!value?.$columns) return value;
+  const columns = Object.entries(value.$columns).map(([name, at]) => [name, store.columns[at]]);
+  const row = (_, at) => Object.fromEntries(columns.map(([name, cells]) => [name, cells[at]]));
+  return { values: columns[0][1].map(row) };
+}
+
+function draw(plot) {
+  if (!drawn.has(plot)) drawn.set(plot, embed(plot));
+  return drawn.get(plot);
+}
+
+async function embed(plot) {
+  const spec = JSON.parse(JSON.stringify(store.specs[plot.dataset.spec]), withRows);
+  const room = plot.closest("section").clientWidth;
+  const narrow = room < NARROWEST;
+  if (narrow && spec.concat) spec.columns = 1;
+  if (narrow && spec.usermeta?.fluid) {
+    Object.assign(spec, { width: room, autosize: { type: "fit-x", contains: "padding" } });
+  }
+  const config = structuredClone(store.look.theme);
+  if (narrow) config.axis.labelLimit = config.legend.labelLimit = 100;
+  const holder = plot.appendChild(element("div"));
+  const options = { mode: "vega-lite", renderer: "svg", actions: false, config };
+  const { view } = await vegaEmbed(holder, spec, options);
+  holder.className = "";
+  const svg = holder.querySelector("svg");
+  svg.style.minWidth = `${Math.min(svg.getAttribute("width"), NARROWEST)}px`;
+  plot.style.minHeight = "";
+  const chart = { view, spec };
+  plot.dispatchEvent(new CustomEvent("drawn", { detail: chart, bubbles: true }));
+  plot.dataset.drawn = "";
+  return chart;
+}
+
+function shownPlots() {
+  const isShown = (plot) => !plot.closest("[hidden], details:not([open])");
+  return [...document.querySelectorAll(".plot")].filter(isShown);
+}
+
+// Those on screen come first. The rest follow one by one, so that a print has them all.
+async function drawShown() {
+  const distance = (plot) => Math.abs(plot.getBoundingClientRect().top);
+  for (const plot of shownPlots().sort((one, other) => distance(one) - distance(other))) {
+    if (drawn.has(plot) || !shownPlots().includes(plot)) continue;
+    await draw(plot);
+    await new Promise((resume) => setTimeout(resume));
+  }
+}

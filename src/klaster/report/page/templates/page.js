@@ -1,0 +1,40 @@
+// The control that moves through k, and the start of everything.
+
+function show(k) {
+  const anchor = [...document.querySelectorAll("section")].find(
+    (section) => section.getBoundingClientRect().bottom > innerHeight / 3,
+  );
+  const top = anchor?.getBoundingClientRect().top;
+  // A chart not yet drawn keeps its forerunner's room, and open detail stays open.
+  const heights = new Map(shownPlots().map((plot) => [nameOf(plot), plot.offsetHeight]));
+  const opened = [...document.querySelectorAll(".variant:not([hidden]) details[open]")].map(titleOf);
+  document.body.dataset.k = k;
+  for (const variant of document.querySelectorAll(".variant")) {
+    variant.hidden = variant.dataset.k !== k;
+    for (const detail of variant.querySelectorAll("details")) {
+      detail.open = !variant.hidden && opened.includes(titleOf(detail));
+    }
+  }
+  for (const plot of shownPlots()) {
+    if (!drawn.has(plot)) plot.style.minHeight = `${heights.get(nameOf(plot)) ?? 0}px`;
+  }
+  if (anchor && scrollY > 0) scrollBy(0, anchor.getBoundingClientRect().top - top);
+  document.dispatchEvent(new Event("k"));
+  drawShown();
+}
+
+const nameOf = (plot) => plot.parentElement.dataset.name;
+const titleOf = (detail) => detail.firstElementChild.textContent;
+
+document.querySelector(".controls")?.removeAttribute("hidden");
+document.getElementById("k")?.addEventListener("change", (event) => show(event.target.value));
+document.addEventListener("toggle", drawShown, true);
+// In a notebook's frame a link would load the notebook's own address.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", (event) => {
+    if (location.href !== "about:srcdoc") return;
+    event.preventDefault();
+    document.querySelector(link.getAttribute("href")).scrollIntoView();
+  });
+}
+drawShown();

@@ -1,0 +1,1 @@
+// Finds a row by its label.
