@@ -1,0 +1,82 @@
+"""The end of every command: its files, written all or none, and its summary."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from klaster.charts.images import IMAGE_FORMATS
+from klaster.charts.wording import series
+from klaster.cli.options import Output
+from klaster.errors import KlasterError, choose
+from klaster.report.document import Command, Document, Section
+from klaster.report.saving import figures, write_page, write_workbook
+from klaster.report.terminal import print_summary
+from klaster.tables.writing.atomic import atomic_output, check_output, output_group
+from klaster.workflows.results import write_results
+
+Writer = Callable[[Path], None]
+
+
+class Destination:
+    """A command's folder. Make it before the work, so that a bad one is refused at once.
+
+    Parameters
+    ----------
+    output
+        The command's output options.
+    file
+        The input, which names the folder unless ``--out`` does.
+    command
+        Ends that name, so that one command's report does not replace another's.
+    inputs
+        More files that were read, and that no output may replace.
+    """
+
+    def __init__(
+        self, output: Output, file: Path, command: str = "", inputs: Iterable[Path | None] = ()
+    ) -> None:
+        stem = "input" if file == Path("-") else Path(file.name.removesuffix(".gz")).stem
+        self.folder = output.out or Path(f"{stem}-klaster-{command}".removesuffix("-"))
+        self.inputs = [file, *inputs]
+        self.workbook = output.workbook
+        self.figures = output.figures and choose("figure format", output.figures, IMAGE_FORMATS)
+        if self.folder.is_file():
+            raise KlasterError(
+                f"--out names a folder for the outputs, and '{self.folder}' is a file."
+            )
+        self.check("report.html", "results.json")
+
+    def check(self, *names: str) -> None:
+        """Refuse now the files that could not be written later."""
+        for name in names:
+            check_output(self.folder / name, self.inputs)
+
+    def publish(self, document: Document, files: Mapping[str, Writer] | None = None) -> None:
+        """Write the document's page and results, and `files`; then print the summary.
+
+        `files` gives a writer for each further name, and may replace that of results.json.
+        """
+        writers: dict[str, Writer] = {
+            "report.html": lambda path: write_page(document, path),
+            "results.json": lambda path: write_results(document, path),
+            **(files or {}),
+        }
+        if self.workbook:
+            writers["report.xlsx"] = lambda path: write_workbook(document, path)
+        if image_format := self.figures:
+            writers["figures"] = lambda path: _write_figures(document, image_format, path)
+        with output_group(self.inputs):
+            for name, write in writers.items():
+                write(self.folder / name)
+        print_summary(document)
+        say(f"Wrote {self.folder / 'report.html'}, and beside it {series(list(writers)[1:])}.")
+
+
+def say(line: str) -> None:
+    """Print a line of a summary unwrapped, so that a path in it can be copied."""
+    print_summary(Document("", "", [Section("", [Command(line, brief=True)])]))
+
+
+def _write_figures(document: Document, image_format: str, folder: Path) -> None:
+    for name, content in figures(document, image_format):
+        with atomic_output(folder / name) as draft:
+            draft.write_bytes(content)
