@@ -1,0 +1,138 @@
+"""What a column is, judging by its name and its values. No answer depends on the rows' order."""
+
+import re
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats
+from klaster.tables.preparation.variables import read_numbers
+
+Nature = Literal[
+    "measure",
+    "two_valued",
+    "category",
+    "unique_text",
+    "free_text",
+    "stray_text",
+    "identifier",
+    "running_number",
+    "date",
+    "year",
+    "constant",
+    "empty",
+]
+
+MOST_DESCRIBING_LEVELS = 60
+
+# The first rows can only rule a kind of column out, which spares most columns a full pass.
+_FIRST_ROWS = 1000
+_LEAST_RUNNING_ROWS = 6
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z][a-z]+|[^\W\d_A-Z]+|[#№]")
+_IDENTIFIER = re.compile(
+    r"(^id|\b(id|uid|uuid|guid|identifier|ident|zip|zipcode|postcode|postalcode|plz|fips|ssn|isbn"
+    r"|ean|sku|код|ид|kood|isikukood|sihtnumber|postiindeks))( |$)(?!(count|size|length)\b)"
+    r"|\b(code|no|nr|number|nummer|номер)$|^(номер|nr$)|[#№]$|^№"
+    r"|^(index|idx|key|row|rownames|obs|case|record|serial|unnamed|phone|telephone|mobile"
+    r"|respondent|subject|participant|индекс|телефон|indeks|telefon|jrk)$"
+    r"|^(row|case|record|customer|cust|client|user|order|account|member|patient|person|subject"
+    r"|respondent|resp|employee|student|store|product|item|transaction) ?(id|no|num|key|index)$"
+    r"|(编号|序号|号码|代码|邮编)$"
+)
+_YEAR = re.compile(r"^(?!.*\b(per|в)\b).*(\b(year|yr|jahr|год|aasta)\b|年)")
+_MOMENT = re.compile(r"\b(date|datetime|timestamp|time|created|updated|дата|kuupäev)\b|日期")
+_RESULT = re.compile(r"(cluster|predicted)(_name|_k\d+)?(_\d+)?")
+_RESULT_DETAIL = re.compile(r"(distance|unusual|probability(_.+)?)(_\d+)?")
+_NUMBER_TEXT = r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?"
+_DATE_TEXT = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d{4}-[01]\d)([ T]\d.*)?"
+_NUMBER_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
+_DATE_CELLS = {"date", "datetime", "datetime64", "time", "period"}
+
+
+def nature_of(column: pd.Series) -> Nature:
+    """Say what kind of thing the column holds."""
+    name = " ".join(_WORD.findall(str(column.name))).casefold()
+    cells = pd.api.types.infer_dtype(column)
+    if column.dtype.kind == "M" or cells in _DATE_CELLS:
+        return "date"
+    if column.dtype.kind in "fiubm" or cells in _NUMBER_CELLS:
+        return _nature_of_numbers(name, read_numbers(column))
+    return _nature_of_text(name, column)
+
+
+def earlier_results(names: list[str]) -> set[str]:
+    """Return the columns that a run of klaster added: a cluster, and its details right of it."""
+    found: set[str] = set()
+    for name in names:
+        if _RESULT.fullmatch(name) or (found and _RESULT_DETAIL.fullmatch(name)):
+            found.add(name)
+    return found
+
+
+def _nature_of_numbers(name: str, values: Floats) -> Nature:
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if np.isnan(low):
+        return "empty"
+    if not np.isfinite(high - low if low < high else low):
+        return "measure"  # to be refused, with its row
+    if high - low <= 4 * np.spacing(abs(high)):  # equal but for rounding
+        return "constant"
+    first = values[:_FIRST_ROWS]
+    if _is_whole(first) and _is_whole(values):
+        if _IDENTIFIER.search(name):
+            return "identifier"
+        if (low >= 1900 and high <= 2050) or (_YEAR.search(name) and 1000 <= low < high <= 2200):
+            return "year"
+        if _MOMENT.search(name) and _is_date_stamp(low, high):
+            return "date"
+        if _never_repeats(first) and _is_running(values, high - low + 1):
+            return "running_number"
+    is_between = (((part > low) & (part < high)).any() for part in (first, values))
+    return "measure" if any(is_between) else "two_valued"
+
+
+def _is_whole(values: Floats) -> bool:
+    return not (np.floor(values) < values).any()
+
+
+def _never_repeats(values: Floats) -> bool:
+    return bool(np.diff(np.sort(values)).all())
+
+
+def _is_running(values: Floats, span: float) -> bool:
+    """Whole numbers that fill their span, or never repeat where chance gives ten repeats."""
+    count = np.count_nonzero(values == values)
+    is_dense = count == span or count * count >= 20 * span
+    return _LEAST_RUNNING_ROWS <= count <= span and is_dense and _never_repeats(values)
+
+
+def _is_date_stamp(low: float, high: float) -> bool:
+    """Recognise 20240131, and seconds or milliseconds since 1970."""
+    spans = (19000101, 21001231), (3e8, 4.2e9), (3e11, 4.2e12)
+    return any(first <= low and high <= last for first, last in spans)
+
+
+def _nature_of_text(name: str, column: pd.Series) -> Nature:
+    cells = column.astype("str").dropna()
+    texts = pd.Series(cells.unique(), dtype="str")
+    is_unique = len(texts) == len(column)
+    texts = texts.str.strip()
+    texts = texts[texts != ""]
+    if len(texts) < 2:
+        return "constant" if len(texts) else "empty"
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        if all(part.str.fullmatch(_DATE_TEXT).all() for part in (texts[:_FIRST_ROWS], texts)):
+            return "date"
+        if not _IDENTIFIER.search(name):
+            is_number = texts.str.fullmatch(_NUMBER_TEXT)
+            if is_number.all():
+                return _nature_of_numbers(name, read_numbers(column))
+            is_code = texts.str.fullmatch(r"0\d+|\d{16,}")
+            if is_number.sum() >= max(0.8 * len(texts), 8) and not is_code.any():
+                return "stray_text"
+    if is_unique:
+        return "unique_text"
+    is_varied = len(texts) > MOST_DESCRIBING_LEVELS or len(texts) > max(0.8 * len(cells), 10)
+    return "free_text" if is_varied else "category"

@@ -1,0 +1,78 @@
+"""Linear last steps that come from the covariance: scores for categories, and whitening."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from klaster.arrays import Floats
+from klaster.errors import KlasterError
+from klaster.kernels.scatter import Scatter, scatter
+from klaster.kernels.threads import single_threaded_blas
+from klaster.tables.preparation.fitted import Preparation, Projection
+
+# MCA weighs a category by 1 / its share, so that one odd row is as good a cluster as half of the
+# table. Rarer categories weigh as much as one of this share.
+LEAST_SHARE = 0.02
+
+_NEGLIGIBLE_VARIANCE = 1e-11
+
+
+def coded_scatter(preparation: Preparation, values: Floats, weights: Floats) -> Scatter:
+    """Summarise a block of rows, in the columns that the next linear step starts from."""
+    if not preparation.projection:
+        preparation = replace(preparation, metric="euclidean")  # builds the weights in
+    return scatter(preparation.apply(values), weights=weights)
+
+
+def with_scores(preparation: Preparation, summary: Scatter) -> Preparation:
+    """Turn indicators and scaled measures into scores on every MCA or FAMD axis.
+
+    A category's indicator is divided by the root of its share. The axes are a rotation of that,
+    so they lose nothing; and like the measures beside them, they have variances on n - 1.
+    """
+    count, mean = summary.weight[0], summary.mean[0]
+    factors: list[float] = []
+    for step in preparation.scalings:
+        shares = mean[len(factors) :][: len(step.variable.levels)]
+        if step.variable.kind == "category":
+            inverse = step.weight * max(count - 1, 1) / count / np.maximum(shares, LEAST_SHARE)
+            factors.extend(np.sqrt(inverse))
+        else:
+            factors.append(1.0)
+    covariance = summary.within * np.outer(factors, factors)
+    # The rank comes from the correlations, since an unscaled measure can dwarf the categories.
+    rank = np.count_nonzero(_principal_axes(_correlations(covariance))[0] > _NEGLIGIBLE_VARIANCE)
+    axes = _principal_axes(covariance)[1][:, : max(rank, 1)]
+    matrix, back = np.array(factors)[:, None] * axes, axes.T / factors
+    is_mixed = any(variable.kind != "category" for variable in preparation.variables)
+    names = [f"{'famd' if is_mixed else 'mca'}_{axis + 1}" for axis in range(matrix.shape[1])]
+    scores = Projection(tuple(names), matrix, -mean @ matrix, back, mean)
+    return replace(preparation, projection=scores)
+
+
+def with_whitening(preparation: Preparation, summary: Scatter) -> Preparation:
+    """Add the step after which Euclidean distance is Mahalanobis's, for new rows too."""
+    if preparation.missing == "pairwise" or any(s.weight != 1 for s in preparation.scalings):
+        raise KlasterError("The mahalanobis metric takes no missing values or variable weights.")
+    covariance = summary.within / max(summary.weight[0] - 1, 1)
+    variances, axes = _principal_axes(_correlations(covariance))
+    kept = max(np.count_nonzero(variances > _NEGLIGIBLE_VARIANCE), 1)
+    matrix = axes[:, :kept] / _deviations(covariance)[:, None]
+    matrix /= np.sqrt(np.maximum(variances[:kept], _NEGLIGIBLE_VARIANCE))
+    names = [f"whitened_{axis + 1}" for axis in range(kept)]
+    return preparation.reduced(names, matrix, -summary.mean[0] @ matrix)
+
+
+def _deviations(covariance: Floats) -> Floats:
+    return np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
+
+
+def _correlations(covariance: Floats) -> Floats:
+    deviations = _deviations(covariance)
+    return covariance / np.outer(deviations, deviations)
+
+
+def _principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
+    with single_threaded_blas():
+        variances, axes = np.linalg.eigh(covariance)
+    return variances[::-1], axes[:, ::-1]

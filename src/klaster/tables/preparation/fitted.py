@@ -1,0 +1,255 @@
+"""The fitted preparation: the same steps from table to matrix, for any rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Flags, Floats
+from klaster.errors import KlasterError
+from klaster.kernels.linear import multiply_rows
+from klaster.kernels.threads import run_blocks
+from klaster.tables.preparation.shapes import Log, Shape
+from klaster.tables.preparation.variables import Variable, block_rows, named_table, read_values
+
+# These compare categories as they are, so they need no coordinates.
+CODE_METRICS = ("gower", "hamming")
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """What is done to one variable: fill its gaps, change its shape, subtract, and divide."""
+
+    variable: Variable
+    fill: float | None = None
+    shape: Shape | None = None
+    centre: float = 0.0
+    spread: float = 1.0
+    weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (self.spread > 0 and self.weight > 0):
+            raise ValueError(f"the spread or weight of '{self.variable.name}' is not above 0")
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A linear last step, to columns called `names`: ``columns @ matrix + shift``.
+
+    ``scores @ back + base`` returns to the columns, as nearly as the scores allow.
+    """
+
+    names: tuple[str, ...]
+    matrix: Floats
+    shift: Floats
+    back: Floats
+    base: Floats
+
+    def __post_init__(self) -> None:
+        shape = (*self.base.shape, *self.shift.shape)
+        if not (
+            self.matrix.shape == self.back.T.shape == shape and shape[1:] == (len(self.names),)
+        ):
+            raise ValueError("the parts of the projection differ in size")
+
+    def then(self, other: "Projection") -> "Projection":
+        """Return this step and `other` as one."""
+        forward = self.matrix @ other.matrix, self.shift @ other.matrix + other.shift
+        backward = other.back @ self.back, other.base @ self.back + self.base
+        return Projection(other.names, *forward, *backward)
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The fitted steps from a table to the matrix that is clustered.
+
+    Attributes
+    ----------
+    scalings
+        One for each variable.
+    scale, missing, metric, p
+        The options in force. `missing` is drop, pairwise or impute.
+    projection
+        MCA or FAMD scores, Mahalanobis's whitening or a reduction, if there is one.
+    """
+
+    scalings: tuple[Scaling, ...]
+    scale: str = "none"
+    missing: str = "drop"
+    metric: str = "euclidean"
+    p: float = 2.0
+    projection: Projection | None = None
+
+    def __post_init__(self) -> None:
+        if not self.scalings or self.missing not in ("drop", "pairwise", "impute"):
+            raise ValueError("there are no variables, or no known treatment of missing values")
+        if self.projection and len(self.projection.matrix) != sum(self._widths):
+            raise ValueError("the projection does not fit the variables")
+
+    @classmethod
+    def unscaled(cls, names: Any) -> "Preparation":
+        """Return the preparation that takes the named measures as they are."""
+        return cls(tuple(Scaling(Variable(str(name))) for name in names))
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The table's columns that are clustered on."""
+        return tuple(scaling.variable for scaling in self.scalings)
+
+    @property
+    def columns(self) -> list[str]:
+        """The variables' names."""
+        return [variable.name for variable in self.variables]
+
+    @property
+    def logged(self) -> list[str]:
+        """The variables whose logarithm is taken."""
+        return [step.variable.name for step in self.scalings if isinstance(step.shape, Log)]
+
+    @property
+    def has_categories(self) -> bool:
+        """Whether unordered categories are clustered on."""
+        return any(variable.kind == "category" for variable in self.variables)
+
+    @property
+    def axes(self) -> list[str]:
+        """The names of the matrix's columns."""
+        if self.projection:
+            return list(self.projection.names)
+        return [
+            f"{variable.name}={variable.levels[level]}" if is_expanded else variable.name
+            for variable, is_expanded in zip(self.variables, self._is_expanded, strict=True)
+            for level in range(len(variable.levels) if is_expanded else 1)
+        ]
+
+    @property
+    def axis_weights(self) -> Floats:
+        """The weights that the metric has yet to apply. Coordinates have theirs built in."""
+        if self._folds_weights:
+            return np.ones(len(self.axes))
+        return np.repeat([scaling.weight for scaling in self.scalings], self._widths)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By variable: its ``kind``, ``shape``, ``centre``, ``spread``, ``weight`` and ``fill``."""
+        rows = [
+            (step.variable.kind, step.shape and type(step.shape).__name__.lower())
+            for step in self.scalings
+        ]
+        table = pd.DataFrame(rows, pd.Index(self.columns, name="variable"), ["kind", "shape"])
+        for field in ("centre", "spread", "weight", "fill"):
+            table[field] = np.array([getattr(step, field) for step in self.scalings], float)
+        return table
+
+    def read(self, table: Any) -> Floats:
+        """Return the variables' values in their original units, with categories as codes."""
+        return read_values(named_table(table), self.variables)
+
+    def usable(self, values: Floats) -> Flags:
+        """Say which rows have enough values to be given a cluster."""
+        return usable_rows(values, self.missing)
+
+    def transform(self, table: Any) -> Floats:
+        """Return a row of the matrix for each row of `table`; all NaN where it is not `usable`."""
+        values = self.read(table)
+        matrix = self.apply(values)
+        matrix[~self.usable(values)] = np.nan
+        return matrix
+
+    def apply(self, values: Floats) -> Floats:
+        """Turn what `read` returned, which may since be jittered or shuffled, into the matrix."""
+        centre, factor = self._affine()
+        matrix = np.empty((len(values), len(self.axes)))
+
+        def fill(start: int, stop: int) -> None:
+            block = self._shaped(values[start:stop])
+            block -= centre
+            block *= factor
+            block = self._expanded(block)
+            if self.projection:
+                block = multiply_rows(block, self.projection.matrix) + self.projection.shift
+            matrix[start:stop] = block
+
+        run_blocks(fill, len(values), block_rows(sum(self._widths)))
+        return matrix
+
+    def original(self, matrix: Floats) -> pd.DataFrame:
+        """Return points such as centres in the original units, with the commonest category."""
+        points = np.asarray(matrix, np.float64)
+        if self.projection:
+            points = points @ self.projection.back + self.projection.base
+        parts = np.split(points, np.cumsum(self._widths)[:-1], axis=1)
+        columns = {}
+        for step, part, centre, factor in zip(self.scalings, parts, *self._affine(), strict=True):
+            values = part[:, 0] / factor + centre
+            if part.shape[1] > 1:
+                values = part.argmax(axis=1).astype(np.float64)
+            values = step.shape.invert(values) if step.shape else values
+            columns[step.variable.name] = step.variable.show(values)
+        return pd.DataFrame(columns)
+
+    def reduced(self, names: Any, matrix: Any, shift: Any = 0.0) -> "Preparation":
+        """Add a step to the columns `names`: ``what apply gave so far @ matrix + shift``.
+
+        A matrix of zeros and ones picks representatives; ``-mean @ matrix`` centres scores.
+        """
+        if self.missing == "pairwise" or self.metric in (*CODE_METRICS, "jaccard"):
+            raise KlasterError(
+                "Scores are made from complete coordinates, so they go with neither --missing "
+                "pairwise nor the gower, hamming and jaccard metrics."
+            )
+        if (self.axis_weights != 1).any():
+            raise KlasterError("Scores of weighted variables need the euclidean metric.")
+        matrix = np.array(matrix, np.float64)
+        shift, back = shift + np.zeros(matrix.shape[1]), np.linalg.pinv(matrix)
+        step = Projection(tuple(map(str, names)), matrix, shift, back, -shift @ back)
+        return replace(self, projection=self.projection.then(step) if self.projection else step)
+
+    @property
+    def _folds_weights(self) -> bool:
+        return self.metric == "euclidean" or self.projection is not None
+
+    @property
+    def _is_expanded(self) -> list[bool]:
+        return [v.kind == "category" and self.metric not in CODE_METRICS for v in self.variables]
+
+    @property
+    def _widths(self) -> list[int]:
+        pairs = zip(self.variables, self._is_expanded, strict=True)
+        return [len(variable.levels) if is_expanded else 1 for variable, is_expanded in pairs]
+
+    def _affine(self) -> tuple[Floats, Floats]:
+        """Return what to subtract and multiply by. A category's weight is in the projection."""
+        folds = self._folds_weights
+        factors = [
+            (step.weight**0.5 if folds and step.variable.kind != "category" else 1) / step.spread
+            for step in self.scalings
+        ]
+        return np.array([step.centre for step in self.scalings]), np.array(factors)
+
+    def _shaped(self, values: Floats) -> Floats:
+        shaped = values.copy()
+        for column, step in zip(shaped.T, self.scalings, strict=True):
+            if step.fill is not None:
+                column[np.isnan(column)] = step.fill
+            if step.shape:
+                column[:] = step.shape.apply(column)
+        return shaped
+
+    def _expanded(self, block: Floats) -> Floats:
+        """Replace each category's code by an indicator for each level."""
+        if not any(self._is_expanded):
+            return block
+        expanded = np.repeat(block, self._widths, axis=1)
+        levels = np.concatenate([np.arange(width) for width in self._widths])
+        is_indicator = np.repeat(self._is_expanded, self._widths) & ~np.isnan(expanded)
+        return np.where(is_indicator, np.rint(expanded) == levels, expanded)
+
+
+def usable_rows(values: Floats, missing: str) -> Flags:
+    """Say which rows stay under a treatment of missing values. One with no value never does."""
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return np.ones(len(values), np.bool_)
+    return np.asarray(~(gaps.any(axis=1) if missing == "drop" else gaps.all(axis=1)))

@@ -1,0 +1,176 @@
+"""Fit a preparation: decisions from a sample, sums from mergeable summaries of all rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from numbers import Integral
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError, choose
+from klaster.kernels.moments import Moments, moments
+from klaster.kernels.threads import run_blocks
+from klaster.tables.preparation import shapes
+from klaster.tables.preparation.coordinates import coded_scatter, with_scores, with_whitening
+from klaster.tables.preparation.fitted import CODE_METRICS, Preparation, Scaling
+from klaster.tables.preparation.shapes import Distribution
+from klaster.tables.preparation.variables import Variable, block_rows
+
+SCALES = ("auto", "z", "range", "robust", "decimal", "none", "log", "rank", "bins")
+SAMPLE_ROWS = 50_000
+
+Summary = TypeVar("Summary")
+
+
+class Rows(Protocol):
+    """The rows that are used, as `read_values` gives them, in memory or elsewhere."""
+
+    def sample(self) -> tuple[Floats, Floats]:
+        """Return the values and case weights of up to about `SAMPLE_ROWS` typical rows."""
+
+    def summarise(self, summary: Callable[[Floats, Floats], Summary]) -> Summary:
+        """Call `summary` on each block's values and case weights, and merge the results."""
+
+
+@dataclass(frozen=True)
+class OrderedRows:
+    """Rows in memory, visited in an `order` that their values fix."""
+
+    values: Floats
+    weights: Floats
+    order: Ints
+
+    def sample(self) -> tuple[Floats, Floats]:
+        """Return all rows of a small table, or one at random from each stretch of the order."""
+        picked = self.order
+        if len(picked) > SAMPLE_ROWS:
+            ends = np.linspace(0, len(picked), SAMPLE_ROWS + 1).astype(np.int64)
+            picked = picked[np.random.default_rng(0).integers(ends[:-1], ends[1:])]
+        return self.values[picked], self.weights[picked]
+
+    def summarise(self, summary: Callable[[Floats, Floats], Summary]) -> Summary:
+        """Call `summary` on each block's values and case weights, and merge the results."""
+
+        def task(start: int, stop: int) -> Any:
+            picked = self.order[start:stop]
+            return summary(self.values.take(picked, axis=0), self.weights[picked])
+
+        blocks = run_blocks(task, len(self.order), 4 * block_rows(self.values.shape[1]))
+        merged: Summary = reduce(lambda first, second: first.merge(second), blocks)
+        return merged
+
+
+def fit_preparation(
+    rows: Rows,
+    variables: tuple[Variable, ...],
+    *,
+    scale: str = "auto",
+    missing: str = "drop",
+    metric: str = "euclidean",
+    p: float = 2.0,
+    variable_weights: Floats | None = None,
+    bins: int = 5,
+) -> Preparation:
+    """Fit the steps to `rows`, in one to three passes. `prepare` describes the options."""
+    scale = _scale_in_force(choose("scale", scale, SCALES), metric)
+    if not isinstance(bins, Integral) or bins < 2:
+        raise KlasterError(f"The number of bins must be a whole number from 2, not {bins}.")
+    raw = rows.summarise(_moments)
+    sample, sample_weights = rows.sample()
+    weights = np.ones(len(variables)) if variable_weights is None else variable_weights
+    samples, steps = [], []
+    for place, variable in enumerate(variables):
+        if not raw.weight[0, place]:
+            raise KlasterError(f"Column '{variable.name}' has no value in any row that is used.")
+        column = Distribution.of(sample[:, place], sample_weights)
+        if not len(column.values):  # so sparse that the sample missed it
+            column = Distribution(raw.low[:, place], np.ones(1))
+        shape = _shape(variable, column, scale, float(raw.low[0, place]), bins)
+        fill = _typical(variable, column) if missing == "impute" else None
+        steps.append(Scaling(variable, fill, shape, weight=float(weights[place])))
+        samples.append(column)
+
+    shaped = raw
+    if any(step.shape for step in steps):
+        shaped = rows.summarise(partial(_shaped_moments, [step.shape for step in steps]))
+    divisor = "range" if metric == "gower" else scale
+    for place, step in enumerate(steps):
+        if step.variable.kind != "category":
+            centre, spread = _centre_and_spread(divisor, shaped, place, samples[place])
+            steps[place] = replace(step, centre=centre, spread=spread if spread > 0 else 1.0)
+    fitted = Preparation(tuple(steps), scale, missing, metric, float(p))
+    if fitted.has_categories and metric not in (*CODE_METRICS, "jaccard"):
+        if missing == "pairwise":
+            raise KlasterError(
+                "Categories with missing values cannot be compared pairwise as coordinates. "
+                "Use --metric gower, or --missing impute."
+            )
+        fitted = with_scores(fitted, rows.summarise(partial(coded_scatter, fitted)))
+    if metric == "mahalanobis":
+        fitted = with_whitening(fitted, rows.summarise(partial(coded_scatter, fitted)))
+    return fitted
+
+
+def _scale_in_force(scale: str, metric: str) -> str:
+    """Centring would erase the zeros that Jaccard's and Canberra's metrics count from."""
+    return "none" if scale == "auto" and metric in ("hamming", "jaccard", "canberra") else scale
+
+
+def _moments(values: Floats, weights: Floats) -> Moments:
+    return moments(values, weights=weights)
+
+
+def _shaped_moments(changes: list[shapes.Shape | None], values: Floats, weights: Floats) -> Moments:
+    shaped = values.copy()
+    for column, shape in zip(shaped.T, changes, strict=True):
+        if shape:
+            column[:] = shape.apply(column)
+    return moments(shaped, weights=weights)
+
+
+def _shape(
+    variable: Variable, sample: Distribution, scale: str, least: float, bins: int
+) -> shapes.Shape | None:
+    if variable.kind == "category":
+        return None
+    if scale == "rank":
+        return shapes.fit_rank(sample)
+    if scale == "bins":
+        return shapes.fit_bins(sample, bins)
+    if variable.kind != "measure":
+        return None
+    if scale == "log" and least < 0:
+        raise KlasterError(
+            f"Column '{variable.name}' has negative values (down to {least:g}), which have no "
+            "logarithm. Use --scale auto, which logs only the columns that need it, or rank."
+        )
+    if scale == "log":
+        return shapes.fit_log(sample, least)
+    return shapes.log_if_skewed(sample, least) if scale == "auto" else None
+
+
+def _typical(variable: Variable, sample: Distribution) -> float:
+    """Return the commonest category, or the median."""
+    if variable.kind == "category":
+        return float(sample.values[sample.mass.argmax()])
+    median = float(sample.quantiles(np.array([0.5]))[0])
+    return float(np.floor(median)) if variable.levels else median
+
+
+def _centre_and_spread(
+    scale: str, summary: Moments, place: int, sample: Distribution
+) -> tuple[float, float]:
+    low, high = float(summary.low[0, place]), float(summary.high[0, place])
+    deviation = float(np.sqrt(summary.variance[0, place]))
+    if scale in ("auto", "z", "log"):
+        return float(summary.mean[0, place]), deviation
+    if scale == "range":
+        return low, high - low
+    if scale == "robust":  # with over half the rows at one value, the quartiles may coincide
+        lower, median, upper = sample.quantiles(np.array([0.25, 0.5, 0.75])).tolist()
+        return median, upper - lower or deviation
+    if scale == "decimal":
+        return 0.0, float(10 ** (np.floor(np.log10(max(-low, high) or 0.1)) + 1))
+    return 0.0, 1.0

@@ -1,0 +1,215 @@
+"""Prepare a table in one call."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Flags, Floats, Ints
+from klaster.errors import KlasterError, choose, listing
+from klaster.kernels.order import value_order
+from klaster.tables.inputs import as_weights
+from klaster.tables.preparation.fitted import CODE_METRICS, Preparation, usable_rows
+from klaster.tables.preparation.fitting import OrderedRows, fit_preparation
+from klaster.tables.preparation.roles import Roles, assign_roles
+from klaster.tables.preparation.variables import Variable, named_table, read_numbers, read_values
+from klaster.tables.weights import column_weights
+
+TREATMENTS = ("auto", "drop", "pairwise", "impute")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A table made ready. `matrix`, `values` and `weights` hold the kept rows, in its order.
+
+    Attributes
+    ----------
+    table
+        Every row and column as given, under distinct text names.
+    roles, preparation
+        The part that each column plays, and the fitted steps.
+    kept
+        Which of the table's rows are used.
+    matrix
+        What is clustered, with the columns ``preparation.axes``.
+    values
+        The variables in their original units, with categories as codes and NaN for gaps.
+    weights
+        The case weights, or None.
+    order
+        The kept rows sorted by their values: sums in this order do not depend on the file's.
+    left_out
+        By reason (missing_value, no_weight), the number of rows that are not kept.
+    gaps
+        By variable that has any, the number of missing values among all rows.
+    """
+
+    table: pd.DataFrame
+    roles: Roles
+    preparation: Preparation
+    kept: Flags
+    matrix: Floats
+    values: Floats
+    weights: Floats | None
+    order: Ints
+    left_out: dict[str, int]
+    gaps: dict[str, int]
+
+    @cached_property
+    def rows(self) -> pd.Index:
+        """The kept rows' names: from the label column, or else the table's index."""
+        label = self.roles.label
+        names = self.table.index if label is None else pd.Index(self.table[label])
+        return names if self.kept.all() else names[self.kept]
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The matrix with its row and column names."""
+        return pd.DataFrame(self.matrix, self.rows, self.preparation.axes, copy=False)
+
+    @cached_property
+    def described(self) -> pd.DataFrame:
+        """The kept rows of the variables and the describing columns, as floats and categoricals."""
+        return typed_columns(self.table, self.roles)[self.kept].set_axis(self.rows)
+
+    def reduced(self, names: Any, matrix: Any, shift: Any = 0.0) -> "Prepared":
+        """Cluster on ``self.matrix @ matrix + shift`` instead: components, scores or a choice."""
+        preparation = self.preparation.reduced(names, matrix, shift)
+        return replace(self, preparation=preparation, matrix=preparation.apply(self.values))
+
+
+def prepare(
+    data: Any,
+    *,
+    columns: Any = None,
+    exclude: Any = None,
+    label: Any = None,
+    weights: Any = None,
+    categorical: Any = None,
+    ordered: Any = None,
+    scale: str = "auto",
+    bins: int = 5,
+    variable_weights: Any = None,
+    missing: str = "auto",
+    metric: str = "euclidean",
+    p: float = 2.0,
+) -> Prepared:
+    """Give each column its role, and turn those that are clustered on into a matrix.
+
+    Parameters
+    ----------
+    data
+        A pandas or Polars DataFrame, or a 2-D array.
+    columns, exclude
+        The columns to cluster on, whatever they hold; or those to ignore.
+    label
+        The column that names the rows. By default, the first text that differs in every row.
+    weights
+        Case weights: a column's name, or a number for each row.
+    categorical
+        Columns whose numbers are only codes of unordered categories.
+    ordered
+        Columns of ordered categories, or a mapping from each to its levels, lowest first.
+    scale
+        auto, z, range, robust, decimal, none, log, rank or bins.
+    bins
+        The number of bins, for that scale.
+    variable_weights
+        A mapping from some variables' names, or a weight for each. A weight multiplies the
+        variable's term in the distance.
+    missing
+        "drop" leaves out each row with a missing value, and "auto" does too, unless one column
+        would cost most of the rows. "pairwise" keeps the gaps, and "impute" fills them with the
+        median or the commonest category.
+    metric, p
+        The metric that the matrix is for, by its own name, and Minkowski's power. Gower's,
+        Hamming's and Jaccard's use categories by default.
+    """
+    table = named_table(data)
+    treatment = choose("treatment of missing values", missing, TREATMENTS)
+    roles = assign_roles(
+        table,
+        columns=columns,
+        exclude=exclude,
+        label=label,
+        weights=None if np.ndim(weights) else weights,
+        categorical=categorical,
+        ordered=ordered,
+        use_categories=metric in (*CODE_METRICS, "jaccard"),
+    )
+    roles, importance = weigh_variables(roles, variable_weights)
+    values = read_values(table, roles.variables)
+    if roles.weights is not None:
+        weights = np.nan_to_num(read_numbers(table[roles.weights]), posinf=np.inf)
+    has_weight = as_weights(weights, len(table)) > 0
+    missing = "drop" if treatment == "auto" else treatment
+    kept = usable_rows(values, missing) & has_weight
+    gaps = count_gaps(values, roles.variables)
+    refuse_costly_gaps(gaps, len(table), int(kept.sum()), is_guarded=treatment == "auto")
+    left_out = {
+        "missing_value": int((has_weight & ~kept).sum()),
+        "no_weight": int((~has_weight).sum()),
+    }
+
+    values = values if kept.all() else values[kept]
+    weights = None if weights is None else as_weights(np.asarray(weights)[kept], len(values))
+    order = value_order(values, weights)
+    preparation = fit_preparation(
+        OrderedRows(values, np.ones(len(values)) if weights is None else weights, order),
+        roles.variables,
+        scale=scale,
+        missing=missing,
+        metric=metric,
+        p=p,
+        variable_weights=importance,
+        bins=bins,
+    )
+    matrix = preparation.apply(values)
+    left_out = {reason: count for reason, count in left_out.items() if count}
+    return Prepared(table, roles, preparation, kept, matrix, values, weights, order, left_out, gaps)
+
+
+def typed_columns(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """Return the variables and the describing columns: floats, or categoricals of text."""
+    wanted = {variable.name: variable for variable in (*roles.variables, *roles.describing)}
+    columns = {}
+    for name in filter(wanted.__contains__, table):
+        values = wanted[name].read(table[name])
+        if wanted[name].levels:
+            columns[name] = wanted[name].show(values)
+        else:  # only a describing column can hold an infinity
+            columns[name] = np.where(np.isinf(values), np.nan, values)
+    return pd.DataFrame(columns, copy=False)
+
+
+def weigh_variables(roles: Roles, given: Any) -> tuple[Roles, Floats]:
+    """Check the variable weights. A variable of weight 0 only describes the clusters."""
+    weights = column_weights(given, pd.Index([variable.name for variable in roles.variables]))
+    idle = tuple(v for v, weight in zip(roles.variables, weights, strict=True) if not weight)
+    table = roles.table.copy()
+    table.loc[[variable.name for variable in idle]] = "describes", "no_weight"
+    variables = tuple(variable for variable in roles.variables if variable not in idle)
+    return Roles(table, variables, roles.describing + idle), weights[weights > 0]
+
+
+def count_gaps(values: Floats, variables: tuple[Variable, ...]) -> dict[str, int]:
+    """Return the number of missing values in each variable that has any."""
+    is_missing = np.isnan(values)
+    counts = is_missing.sum(axis=0) if is_missing.any() else np.zeros(len(variables), np.int64)
+    return {v.name: int(count) for v, count in zip(variables, counts, strict=True) if count}
+
+
+def refuse_costly_gaps(gaps: dict[str, int], n_rows: int, n_kept: int, *, is_guarded: bool) -> None:
+    """Stop if no row is left, or, by default, if a mostly empty column costs most of the rows."""
+    worst = sorted(gaps, key=lambda name: -gaps[name])
+    costly = [name for name in worst if gaps[name] > n_rows / 2] if is_guarded else []
+    if costly or not n_kept:
+        places = listing(f"'{name}' ({gaps[name]})" for name in costly or worst)
+        accept = ", or go on with the complete rows by --missing drop" if n_kept else ""
+        raise KlasterError(
+            f"Only {n_kept} of the {n_rows} rows are complete, for the values missing in {places}. "
+            "Leave such a column out with --exclude, fill the gaps with --missing impute, compare "
+            f"rows on what they share with --missing pairwise{accept}."
+        )

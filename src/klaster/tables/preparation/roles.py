@@ -1,0 +1,199 @@
+"""The part that each column plays, and why."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from klaster.errors import KlasterError, choose, listing
+from klaster.tables.preparation.clues import Nature, earlier_results, nature_of
+from klaster.tables.preparation.variables import Variable, spell, spelled_levels
+
+Role = Literal["clustered", "describes", "label", "weights", "set_aside"]
+
+MOST_LEVELS = 1000
+
+REASONS = {
+    "measure": "a numeric measure",
+    "ordered": "ordered categories",
+    "two_valued": "only two values",
+    "category": "categories",
+    "unique_text": "a different text in every row",
+    "free_text": "text with too many different values",
+    "stray_text": "numbers mixed with text",
+    "identifier": "an identifier or a code",
+    "running_number": "a running number",
+    "date": "dates",
+    "year": "calendar years",
+    "constant": "the same value in every row",
+    "empty": "no values",
+    "earlier_result": "added by an earlier run",
+    "named": "named in the options",
+    "not_named": "not among the named columns",
+    "excluded": "excluded",
+    "no_weight": "its weight is 0",
+}
+
+_MEASURES = {"measure", "ordered"}
+_DESCRIBING = {"two_valued", "category"}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Every column's role.
+
+    Attributes
+    ----------
+    table
+        By column: ``role`` (clustered, describes, label, weights or set_aside) and ``reason``,
+        a key of `REASONS`.
+    variables
+        The columns that are clustered on, in the table's order.
+    describing
+        The columns that only describe the clusters, each as a measure or as categories.
+    """
+
+    table: pd.DataFrame
+    variables: tuple[Variable, ...]
+    describing: tuple[Variable, ...]
+
+    def columns(self, role: Role) -> list[str]:
+        """Return the names of the columns with that role."""
+        return list(self.table.index[self.table["role"] == role])
+
+    @property
+    def label(self) -> str | None:
+        """The column that names the rows."""
+        return next(iter(self.columns("label")), None)
+
+    @property
+    def weights(self) -> str | None:
+        """The column of case weights."""
+        return next(iter(self.columns("weights")), None)
+
+
+def assign_roles(
+    table: pd.DataFrame,
+    *,
+    columns: Any = None,
+    exclude: Any = None,
+    label: Any = None,
+    weights: Any = None,
+    categorical: Any = None,
+    ordered: Any = None,
+    use_categories: bool = False,
+) -> Roles:
+    """Give each column of a `named_table` its role. `prepare` describes the options."""
+    if table.empty:
+        raise KlasterError(f"The table is empty: {len(table)} rows and {table.shape[1]} columns.")
+    given = {"columns": columns, "exclude": exclude, "label": label, "weights": weights}
+    option_of = _named_columns(table, given)
+    orders = _orders(table, ordered)
+    declared = dict.fromkeys(_matched(table, categorical), "category")
+    declared |= dict.fromkeys(orders, "ordered")
+    results = earlier_results(list(table.columns))
+    natures = {name: nature_of(table[name]) for name in table if name not in option_of}
+    natures |= {name: nature_of(table[name]) for name in _matched(table, columns)}
+    kinds = natures | dict.fromkeys(results - set(option_of), "earlier_result") | declared
+
+    n_measures = sum(kinds[name] in _MEASURES for name in natures)
+    usable = _MEASURES | (_DESCRIBING if use_categories or n_measures < 2 else set())
+    roles: dict[str, tuple[Role, str]] = {}
+    has_label = label is not None
+    for name in table:
+        if name in option_of:
+            roles[name] = _NAMED_ROLES[option_of[name]]
+        elif kinds[name] == "unique_text" and not has_label:
+            roles[name], has_label = ("label", "unique_text"), True
+        elif columns is None and kinds[name] in usable:
+            roles[name] = "clustered", kinds[name]
+        elif kinds[name] in _MEASURES | _DESCRIBING:
+            roles[name] = "describes", kinds[name] if columns is None else "not_named"
+        else:
+            roles[name] = "set_aside", kinds[name]
+
+    def variables(role: Role) -> tuple[Variable, ...]:
+        return tuple(
+            _variable(table[name], natures[name], declared.get(name), orders.get(name))
+            for name in table
+            if roles[name][0] == role
+        )
+
+    listed = pd.DataFrame.from_dict(roles, "index", columns=["role", "reason"])
+    assigned = Roles(listed.rename_axis("column"), variables("clustered"), variables("describes"))
+    if not assigned.variables:
+        why = listing(f"'{name}' ({REASONS[reason]})" for name, (_, reason) in roles.items())
+        raise KlasterError(
+            f"No column can be clustered on: {why}. To use one anyway, name it in --columns."
+        )
+    return assigned
+
+
+_NAMED_ROLES: dict[str, tuple[Role, str]] = {
+    "columns": ("clustered", "named"),
+    "exclude": ("set_aside", "excluded"),
+    "label": ("label", "named"),
+    "weights": ("weights", "named"),
+}
+
+
+def _matched(table: pd.DataFrame, given: Any) -> list[str]:
+    if given is None:
+        return []
+    names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [choose("column", name, table.columns) for name in names]
+
+
+def _named_columns(table: pd.DataFrame, given: dict[str, Any]) -> dict[str, str]:
+    """Return the option that names each column. To exclude the label or weights is harmless."""
+    option_of: dict[str, str] = {}
+    for option, names in given.items():
+        for name in _matched(table, names):
+            if option_of.get(name, option) not in (option, "exclude"):
+                raise KlasterError(
+                    f"Column '{name}' is named in both --{option_of[name]} and --{option}. "
+                    "Give it one role."
+                )
+            option_of[name] = option
+    return option_of
+
+
+def _orders(table: pd.DataFrame, ordered: Any) -> dict[str, Any]:
+    """Return each ordered column's levels, or None where the column has an order of its own."""
+    levels = ordered.values() if isinstance(ordered, Mapping) else None
+    names = _matched(table, ordered)
+    return dict(zip(names, levels, strict=True)) if levels else dict.fromkeys(names)
+
+
+def _variable(column: pd.Series, nature: Nature, declared: str | None, order: Any) -> Variable:
+    name = str(column.name)
+    if nature == "empty":
+        raise KlasterError(f"Column '{name}' has no values. Leave it out.")
+    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    is_ordered = is_categorical and column.cat.ordered
+    is_numeric = pd.api.types.is_numeric_dtype(column) or column.dtype.kind == "m"
+    is_text = nature in ("category", "unique_text", "free_text", "constant") and not is_numeric
+    if declared == "category" or (declared is None and is_text and not is_ordered):
+        return Variable(name, "category", _levels(column))
+    if order is not None:
+        return Variable(name, "ordered", tuple(dict.fromkeys(spell(level) for level in order)))
+    if declared == "ordered" and is_text and not is_categorical:
+        raise KlasterError(
+            f"Column '{name}' is text, so its order is unknown. Give its categories from lowest "
+            f"to highest: {listing(_levels(column))}."
+        )
+    if declared == "ordered" or is_ordered:
+        every_level = pd.Series(column.cat.categories, dtype=column.dtype) if is_ordered else column
+        return Variable(name, "ordered", _levels(every_level.rename(name)))
+    return Variable(name, "date" if nature == "date" and not is_numeric else "measure")
+
+
+def _levels(column: pd.Series) -> tuple[str, ...]:
+    levels = spelled_levels(column)[1]
+    if len(levels) > MOST_LEVELS:
+        raise KlasterError(
+            f"Column '{column.name}' has {len(levels)} categories, over the limit of "
+            f"{MOST_LEVELS}. Group them, or leave the column out."
+        )
+    return tuple(levels)

@@ -1,0 +1,164 @@
+"""Changes to the shape of a variable's distribution: logarithms, ranks and bins."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from klaster.arrays import Floats
+
+STRONG_SKEW = 1.5
+SYMMETRIC_SKEW = 1.0
+
+_MOST_KNOTS = 1001
+_OFFSET_QUANTILES = np.array([0, 0.05, 0.1, 0.25, 0.5])
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The sorted distinct `values` of a variable, and the case weight at each."""
+
+    values: Floats
+    mass: Floats
+
+    @classmethod
+    def of(cls, column: Floats, weights: Floats) -> "Distribution":
+        """Count the values that are not missing."""
+        present = column == column
+        values, places = np.unique(column[present], return_inverse=True)
+        return cls(values, np.bincount(places, weights[present]))
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """Interpolate as R and NumPy do by default, on rows repeated by their weights."""
+        ends = np.cumsum(self.mass)
+        places = shares * max(ends[-1] - 1, 0)
+        below = np.floor(places)
+        found = np.searchsorted(ends, [below, below + 1], "right").clip(max=len(ends) - 1)
+        low, high = self.values[found]
+        quantiles: Floats = low + (places - below) * (high - low)
+        return quantiles
+
+    def skewness(self, offset: float | None = None) -> float:
+        """Return the skewness of the values, or of their logarithms after adding `offset`."""
+        values = self.values if offset is None else np.log(self.values + offset)
+        deviations = values - np.average(values, weights=self.mass)
+        deviations /= np.abs(deviations).max() or 1
+        squares = deviations * deviations
+        variance = np.average(squares, weights=self.mass) or 1
+        return float(np.average(squares * deviations, weights=self.mass) / variance**1.5)
+
+
+@dataclass(frozen=True)
+class Log:
+    """The logarithm of the value plus `offset`.
+
+    Where that sum is under `floor`, well below any fitted row, the curve goes on as a straight
+    line: a new or jittered row with a zero or a negative value still gets a place.
+    """
+
+    offset: float
+    floor: float
+
+    def __post_init__(self) -> None:
+        if self.floor <= 0:
+            raise ValueError("a logarithm's floor is not above 0")
+
+    def apply(self, values: Floats) -> Floats:
+        """Return the changed values."""
+        shifted = values + self.offset
+        curved = np.maximum(shifted, self.floor)
+        return np.asarray(np.log(curved) + (shifted - curved) / self.floor)
+
+    def invert(self, shaped: Floats) -> Floats:
+        """Undo `apply`."""
+        curved = np.maximum(shaped, np.log(self.floor))
+        return np.asarray(np.exp(curved) + (shaped - curved) * self.floor - self.offset)
+
+
+@dataclass(frozen=True)
+class Rank:
+    """The share of rows below a value, counting half of those at it, between known `values`."""
+
+    values: Floats
+    shares: Floats
+
+    def __post_init__(self) -> None:
+        if not len(self.values) or self.values.shape != (len(self.shares),):
+            raise ValueError("a rank's values and shares differ in number")
+
+    def apply(self, values: Floats) -> Floats:
+        """Return the changed values."""
+        return np.where(values == values, np.interp(values, self.values, self.shares), np.nan)
+
+    def invert(self, shaped: Floats) -> Floats:
+        """Undo `apply`."""
+        return np.interp(shaped, self.shares, self.values)
+
+
+@dataclass(frozen=True)
+class Bins:
+    """The number, from 1, of the bin that a value falls in. A bin includes its upper edge."""
+
+    edges: Floats
+    means: Floats
+
+    def __post_init__(self) -> None:
+        if self.edges.shape != (len(self.means) - 1,):
+            raise ValueError("the bins' edges and means differ in number")
+
+    def apply(self, values: Floats) -> Floats:
+        """Return the changed values."""
+        return np.where(values == values, np.searchsorted(self.edges, values) + 1.0, np.nan)
+
+    def invert(self, shaped: Floats) -> Floats:
+        """Return each bin's mean value, and values in between for fractions."""
+        return np.interp(shaped, np.arange(1, len(self.means) + 1), self.means)
+
+
+Shape = Log | Rank | Bins
+
+
+def fit_log(sample: Distribution, least: float) -> Log:
+    """Fit a logarithm to a non-negative variable whose least value over all rows is `least`.
+
+    Zeros need an offset, and so do values so near zero that their logarithms trail off. Adding 1
+    would depend on the units, and make a false cluster of the zeros in a column of money: the
+    offset is the low quantile of the positive values that leaves the least skew.
+    """
+    if least > 0 and sample.skewness(0) > -SYMMETRIC_SKEW:
+        return Log(0.0, least / 4)
+    is_positive = sample.values > 0
+    if not is_positive.any():
+        return Log(1.0, 0.25)
+    positive = Distribution(sample.values[is_positive], sample.mass[is_positive])
+    offsets = positive.quantiles(_OFFSET_QUANTILES)
+    offset = float(min(offsets, key=lambda offset: abs(sample.skewness(offset))))
+    return Log(offset, (least + offset) / 4)
+
+
+def log_if_skewed(sample: Distribution, least: float) -> Log | None:
+    """Return a logarithm if the variable is strongly skewed and it makes it about symmetric."""
+    if least < 0 or sample.skewness() <= STRONG_SKEW:
+        return None
+    log = fit_log(sample, least)
+    return log if abs(sample.skewness(log.offset)) < SYMMETRIC_SKEW else None
+
+
+def fit_rank(sample: Distribution) -> Rank:
+    """Fit percentiles: exact for up to a thousand distinct values, else interpolated."""
+    shares = (np.cumsum(sample.mass) - sample.mass / 2) / sample.mass.sum()
+    if len(shares) <= _MOST_KNOTS:
+        return Rank(sample.values, shares)
+    above = np.searchsorted(shares, np.linspace(0, 1, _MOST_KNOTS // 2))
+    knots = np.unique(np.append(above, above - 1).clip(0, len(shares) - 1))
+    return Rank(sample.values[knots], shares[knots])
+
+
+def fit_bins(sample: Distribution, count: int) -> Bins:
+    """Fit `count` bins of equal weight, or fewer where values are tied."""
+    upper = np.searchsorted(sample.values, sample.quantiles(np.arange(1, count) / count), "right")
+    upper = np.unique(upper.clip(max=len(sample.values) - 1))
+    upper = upper[upper > 0]
+    edges = (sample.values[upper - 1] + sample.values[upper]) / 2
+    bins = np.searchsorted(upper, np.arange(len(sample.values)), "right")
+    means = np.bincount(bins, sample.mass * sample.values) / np.bincount(bins, sample.mass)
+    return Bins(edges, means)

@@ -1,0 +1,148 @@
+"""The columns that are clustered on, and how their cells become numbers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Flags, Floats, Ints
+from klaster.errors import KlasterError, choose, listing
+from klaster.kernels.threads import run_blocks
+from klaster.tables.inputs import as_frame, as_matrix, name_row
+from klaster.tables.names import distinct_names
+
+Kind = Literal["measure", "date", "ordered", "category"]
+
+_BLOCK_CELLS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column that is clustered on.
+
+    Its *values* are numbers: a measure as it is, a date in days since 1970, and a category as
+    its place among the `levels`, from 0.
+    """
+
+    name: str
+    kind: Kind = "measure"
+    levels: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if bool(self.levels) != (self.kind in ("ordered", "category")):
+            raise ValueError(f"the levels of '{self.name}' do not fit its kind")
+
+    def read(self, column: pd.Series) -> Floats:
+        """Return the column's values, and NaN where one is missing."""
+        if self.levels:
+            return self._read_levels(column)
+        if self.kind == "date":
+            dates = pd.to_datetime(column, errors="coerce", format="ISO8601", utc=True)
+            _refuse_cells(column, dates.isna().to_numpy(), "a date such as 2024-01-31")
+            return read_numbers(dates.dt.tz_localize(None) - pd.Timestamp(0).as_unit("s"))
+        return read_numbers(column)
+
+    def show(self, values: Floats) -> Any:
+        """Undo `read`, taking the nearest level of a category."""
+        if self.levels:
+            codes = np.nan_to_num(np.rint(values).clip(0, len(self.levels) - 1), nan=-1)
+            return pd.Categorical.from_codes(codes.astype(int), self.levels, self.kind == "ordered")
+        return pd.to_datetime(values, unit="D") if self.kind == "date" else values
+
+    def _read_levels(self, column: pd.Series) -> Floats:
+        codes, found = spelled_levels(column)
+        exact = {level: place for place, level in enumerate(self.levels)}
+        loose = {_loosely(level): place for level, place in exact.items()}
+        places = np.array([exact.get(text, loose.get(_loosely(text), -1)) for text in found], float)
+        values: Floats = np.append(places, np.nan)[codes]
+        _refuse_cells(column, values < 0, f"among the known categories ({listing(self.levels)})")
+        return values
+
+
+def named_table(data: Any) -> pd.DataFrame:
+    """Return `data` as a pandas frame whose column names are distinct texts."""
+    table = as_frame(data)
+    parts = (name if isinstance(name, tuple) else (name,) for name in table.columns)
+    names = distinct_names(" ".join(str(part) for part in name if part != "") for name in parts)
+    return table if names == list(table.columns) else table.set_axis(names, axis=1)
+
+
+def read_values(table: pd.DataFrame, variables: tuple[Variable, ...]) -> Floats:
+    """Return rows by `variables` from a `named_table`, finding each column by its name."""
+    columns = [variable.read(table[_find(variable.name, table)]) for variable in variables]
+    values = np.empty((len(table), len(columns)))
+
+    def fill(start: int, stop: int) -> None:
+        for place, column in enumerate(columns):
+            values[start:stop, place] = column[start:stop]
+
+    run_blocks(fill, len(table), block_rows(len(columns)))
+    if len(table):  # refuses infinities, naming the cell
+        names = [variable.name for variable in variables]
+        frame = pd.DataFrame(values, table.index, names, copy=False)
+        as_matrix(frame, allow_missing=True, allow_symmetric=True)
+    return values
+
+
+def block_rows(n_columns: int) -> int:
+    """Return how many rows to work on at once, so that they stay in the processor's cache."""
+    return max(_BLOCK_CELLS // n_columns, 1024)
+
+
+def read_numbers(column: pd.Series) -> Floats:
+    """Return a column as numbers, and a duration in days. A word among them is refused."""
+    numbers = column
+    if column.dtype.kind == "m":
+        numbers = column / pd.Timedelta(days=1)
+    elif column.dtype.kind not in "fiub":
+        numbers = pd.to_numeric(column.astype(object), errors="coerce")
+        _refuse_cells(column, numbers.isna().to_numpy(), "a number")
+    values: Floats = numbers.to_numpy(np.float64, na_value=np.nan)
+    return values
+
+
+def spelled_levels(column: pd.Series) -> tuple[Ints, list[str]]:
+    """Return each row's code (-1 for a missing or blank cell) and the texts that they stand for.
+
+    The texts are in the column's own order: a categorical's, else by number or by code point.
+    """
+    try:
+        codes, found = pd.factorize(column, sort=True)
+    except TypeError:  # cells that cannot be compared, or lists
+        codes, found = pd.factorize(column.map(spell, na_action="ignore"), sort=True)
+    texts = pd.Series([spell(level) or None for level in found.tolist()], dtype=object)
+    merged, levels = pd.factorize(texts)
+    return np.append(merged, -1)[codes], list(levels)
+
+
+def spell(level: object) -> str:
+    """Write a category as text, alike for 3 and 3.0: a gap turns whole numbers into floats."""
+    is_whole = isinstance(level, float) and level.is_integer()
+    return f"{level:.0f}" if is_whole else str(level).strip()
+
+
+def _loosely(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _find(name: str, table: pd.DataFrame) -> str:
+    if name in table.columns:
+        return name
+    try:
+        return str(choose("column", name, table.columns))
+    except KlasterError as error:
+        raise KlasterError(
+            f"The clusters were made from the column '{name}', which this table lacks. Add or "
+            f"rename it. The table has: {listing(table.columns)}."
+        ) from error
+
+
+def _refuse_cells(column: pd.Series, unread: Flags, wanted: str) -> None:
+    suspects = np.flatnonzero(unread & column.notna().to_numpy())
+    for row, cell in zip(suspects, column.iloc[suspects], strict=True):
+        if spell(cell):
+            raise KlasterError(
+                f"Column '{column.name}' has '{spell(cell)}' in {name_row(column.index, row)}, "
+                f"which is not {wanted}. Correct that cell, or empty it."
+            )
