@@ -152,6 +152,12 @@ def root(_: Any, lanes: Any) -> Any:
 
 
 @_primitive
+def exponentiate(_: Any, base: Any, power: Any) -> Any:
+    """Return each lane to a power. This one is no faster than eight scalar calls."""
+    return _lanewise(_llvm("pow"), base, power)
+
+
+@_primitive
 def lesser(_: Any, a: Any, b: Any) -> Any:
     """Return the lesser of each pair of lanes, and `b` where either is NaN."""
     return _lanewise(_pick("<"), a, b)
@@ -189,6 +195,16 @@ def greatest(_: Any, lanes: Any) -> Any:
 def total(_: Any, lanes: Any) -> Any:
     """Return the sum of the eight lanes, added in a fixed order."""
     return _lanewise(_fold(ir.IRBuilder.fadd), lanes, returns=lanes.dtype)
+
+
+@_primitive
+def lane(_: Any, lanes: Any, position: Any) -> Any:
+    """Return the number in one lane."""
+
+    def generate(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
+
+    return lanes.dtype(lanes, types.int64), generate
 
 
 @_primitive

@@ -67,7 +67,7 @@ def as_matrix(data: Any, *, allow_missing: bool = False, allow_symmetric: bool =
     else:
         frame = as_frame(data)
         array, rows, columns = _frame_numbers(frame), frame.index, frame.columns
-    matrix = Matrix(np.require(array, np.float64, "CAWE"), rows, columns)
+    matrix = Matrix(as_kernel_array(array), rows, columns)
     if matrix.values.size == 0:
         raise KlasterError(f"The data are empty: {len(rows)} rows and {len(columns)} columns.")
     _refuse_bad_cells(matrix, allow_missing)
@@ -77,6 +77,11 @@ def as_matrix(data: Any, *, allow_missing: bool = False, allow_symmetric: bool =
             "distances pass metric='precomputed'; for rows, add a column of zeros."
         )
     return matrix
+
+
+def as_kernel_array(array: Any) -> Floats:
+    """Return the one flavour of array that kernels are compiled for, copying only if needed."""
+    return np.require(array, np.float64, ["C", "A", "W", "E"])
 
 
 def looks_like_distances(values: Floats) -> bool:
@@ -106,9 +111,9 @@ def as_weights(weights: Any, n_rows: int) -> Floats:
         raise KlasterError(f"Row {bad[0] + 1} has the weight {given}: weights must be 0 or more.")
     if not values.any():
         raise KlasterError("Every weight is 0, which leaves no rows.")
-    if np.array_equal(values, np.rint(values)):
-        return values
-    return values / np.sort(values[values > 0]).mean()  # sorted, so that row order cannot matter
+    if not np.array_equal(values, np.rint(values)):
+        values /= np.sort(values[values > 0]).mean()  # sorted, so that row order cannot matter
+    return values
 
 
 def as_groups(labels: Any, n_rows: int) -> Groups:

@@ -1,0 +1,238 @@
+"""Every metric, computed from one row to a run of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.kernels.jit import helper, inlined, kernel
+from klaster.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    exponentiate,
+    greater,
+    lane,
+    lesser,
+    load,
+    magnitude,
+    multiply_add,
+    root,
+    spread,
+    store,
+    where_less,
+)
+
+(
+    EUCLIDEAN,
+    SQEUCLIDEAN,
+    MANHATTAN,
+    CHEBYSHEV,
+    MINKOWSKI,
+    CANBERRA,
+    HAMMING,
+    JACCARD,
+    GOWER,
+    COSINE,
+    CORRELATION,
+    PRECOMPUTED,
+) = range(12)
+
+_RUN = 2 * WIDTH
+_TILE_CELLS = 1 << 14
+
+
+class Points(NamedTuple):
+    """Rows under a metric, as kernels take them. Build one with `from_rows` or `from_matrix`."""
+
+    metric: int
+    power: float
+    plain: bool  # no gaps, and a metric that is a bare sum or maximum over the columns
+    columns: Floats  # columns x rows, padded so that a load may run past the last row
+    column_weights: Floats
+    matrix: Floats  # condensed distances between `matrix_rows` rows
+    matrix_rows: int
+    index: Ints  # each point's row in that matrix
+
+
+def from_rows(values: Floats, metric: int, power: float, column_weights: Floats) -> Points:
+    """Lay out rows for `fill_distances`. NaN in `values` means "compare on the other columns"."""
+    n_rows, n_columns = values.shape
+    columns = np.zeros((n_columns, n_rows + _RUN))
+    columns[:, :n_rows] = values.T
+    plain = metric <= CHEBYSHEV and bool((column_weights == 1).all() and np.isfinite(values.sum()))
+    return Points(metric, power, plain, columns, column_weights, np.zeros(0), 0, np.arange(n_rows))
+
+
+def from_matrix(matrix: Floats, matrix_rows: int, index: Ints) -> Points:
+    """Present the rows `index` of a condensed matrix to `fill_distances`."""
+    no_columns = np.zeros((0, 0))
+    return Points(PRECOMPUTED, 1.0, False, no_columns, np.zeros(0), matrix, matrix_rows, index)
+
+
+@inlined
+def row_offset(n_rows: int, row: int) -> int:
+    """Return where `row` starts in a condensed matrix: add a later row to find their distance."""
+    return (row * (2 * n_rows - row - 3) >> 1) - 1
+
+
+@inlined
+def fill_distances(points: Points, row: int, start: int, stop: int, out: Floats) -> None:
+    """Write the distances from `row` to rows ``start:stop`` at the front of `out`.
+
+    A pair on which the metric is undefined gets NaN.
+    """
+    _fill(points, np.int64(row), np.int64(start), np.int64(stop), out)  # type: ignore[arg-type]
+
+
+@helper
+def _fill(points: Points, row: int, start: int, stop: int, out: Floats) -> None:
+    if points.metric == PRECOMPUTED:
+        _read_matrix(points, row, start, stop, out)
+        return
+    # A last, partial run is redone from further back, since `out` has no room to spare.
+    whole = stop - start >= _RUN
+    for step in range(start, stop, _RUN):
+        first = min(step, stop - _RUN) if whole else step
+        if points.plain:
+            low, high = _plain_run(points, row, first)
+        else:
+            low, high = _general_run(points, row, first), _general_run(points, row, first + WIDTH)
+        if whole:
+            store(out, first - start, low)
+            store(out, first - start + WIDTH, high)
+        else:
+            for place in range(stop - start):
+                out[place] = lane(low, place) if place < WIDTH else lane(high, place - WIDTH)
+    if points.metric == MINKOWSKI:
+        for place in range(stop - start):
+            out[place] **= 1 / points.power
+
+
+@inlined
+def _read_matrix(points: Points, row: int, start: int, stop: int, out: Floats) -> None:
+    matrix, n_rows, index = points.matrix, points.matrix_rows, points.index
+    own = index[row]
+    own_offset = row_offset(n_rows, own)
+    for place in range(stop - start):
+        other = index[np.uint64(start + place)]
+        if other > own:
+            out[place] = matrix[np.uint64(own_offset + other)]
+        else:
+            out[place] = matrix[np.uint64(row_offset(n_rows, other) + own)] if other < own else 0.0
+
+
+@inlined
+def _plain_run(points: Points, row: int, first: int) -> tuple[Lanes, Lanes]:
+    columns, metric = points.columns, points.metric
+    n_columns, stride = columns.shape
+    low = high = spread(0.0)
+    for column in range(n_columns):
+        own = columns[column, np.uint64(row)]
+        low_gap = load(columns, column * stride + first) - own
+        high_gap = load(columns, column * stride + first + WIDTH) - own
+        if metric <= SQEUCLIDEAN:
+            low, high = multiply_add(low_gap, low_gap, low), multiply_add(high_gap, high_gap, high)
+        elif metric == MANHATTAN:
+            low, high = low + magnitude(low_gap), high + magnitude(high_gap)
+        else:
+            low, high = greater(low, magnitude(low_gap)), greater(high, magnitude(high_gap))
+    return (root(low), root(high)) if metric == EUCLIDEAN else (low, high)
+
+
+@inlined
+def _general_run(points: Points, row: int, first: int) -> Lanes:
+    """Weigh each column's term, skip the gaps, and scale up to all columns as R's dist does."""
+    columns, metric = points.columns, points.metric
+    if metric >= COSINE:
+        return _angles(points, row, first)
+    n_columns, stride = columns.shape
+    summed = shared = occupied = zero = spread(0.0)
+    all_weight = 0.0
+    for column in range(n_columns):
+        weight, own = points.column_weights[column], columns[column, np.uint64(row)]
+        others = load(columns, column * stride + first)
+        gap = term = magnitude(others - own)
+        if metric == GOWER:
+            term = lesser(gap, 1.0)  # measures span 1, and category codes differ by 1 or more
+        elif metric <= SQEUCLIDEAN:
+            term = gap * gap
+        elif metric == MINKOWSKI:
+            term = _raised(gap, points.power)
+        elif metric == CANBERRA:
+            term = gap / greater(magnitude(others) + abs(own), 1e-300)
+        elif metric >= HAMMING:
+            term = where_less(zero, gap, 1.0, zero)
+            occupied += where_less(zero, others + own, weight, zero)
+        term = where_less(gap, np.inf, term * weight, zero)
+        summed = greater(summed, term) if metric == CHEBYSHEV else summed + term
+        shared += where_less(gap, np.inf, weight, zero)
+        all_weight += weight
+    if metric == CHEBYSHEV:
+        return summed * (shared / shared)
+    if metric == JACCARD:
+        return summed / greater(occupied, 1e-300) * (shared / shared)
+    if metric >= HAMMING:
+        return summed / shared
+    summed *= all_weight / shared
+    return root(summed) if metric == EUCLIDEAN else summed
+
+
+@inlined
+def _raised(base: Lanes, power: float) -> Lanes:
+    if power != int(power) or power > 16:
+        return exponentiate(base, power)
+    product = base
+    for _ in range(int(power) - 1):
+        product *= base
+    return product
+
+
+@inlined
+def _angles(points: Points, row: int, first: int) -> Lanes:
+    """Cosine or correlation distance over the columns that both rows have."""
+    columns = points.columns
+    n_columns, stride = columns.shape
+    shared = own_sum = other_sum = own_squares = other_squares = products = zero = spread(0.0)
+    for column in range(n_columns):
+        own, others = spread(columns[column, row]), load(columns, column * stride + first)
+        gap = magnitude(others - own)
+        weight = where_less(gap, np.inf, points.column_weights[column], zero)
+        own, others = where_less(gap, np.inf, own, zero), where_less(gap, np.inf, others, zero)
+        shared += weight
+        own_sum += weight * own
+        other_sum += weight * others
+        own_squares += weight * (own * own)
+        other_squares += weight * (others * others)
+        products += weight * (own * others)
+    scale = own_squares * other_squares
+    if points.metric == CORRELATION:
+        own_squares -= own_sum * own_sum / shared
+        other_squares -= other_sum * other_sum / shared
+        products -= own_sum * other_sum / shared
+    lengths = own_squares * other_squares
+    return where_less(1e-13 * scale, lengths, greater(1.0 - products / root(lengths), 0.0), np.nan)
+
+
+@kernel
+def fill_condensed(points: Points, first_row: int, last_row: int, out: Floats) -> None:
+    """Write the part of the condensed matrix `out` that belongs to rows ``first_row:last_row``."""
+    n_rows = len(points.index)
+    tile = tile_rows(points)
+    for start in range(first_row, n_rows, tile):
+        stop = min(start + tile, n_rows)
+        for row in range(first_row, min(last_row, stop - 1)):
+            begin = max(start, row + 1)
+            fill_distances(points, row, begin, stop, out[row_offset(n_rows, row) + begin :])
+
+
+@kernel
+def fill_block(points: Points, first_row: int, start: int, out: Floats) -> None:
+    """Fill each line of `out` with the distances from a row to the rows from `start` on."""
+    for line in range(out.shape[0]):
+        fill_distances(points, first_row + line, start, start + out.shape[1], out[line])
+
+
+@inlined
+def tile_rows(points: Points) -> int:
+    """Return how many rows stay in the processor's cache while others are compared with them."""
+    return max(_TILE_CELLS // max(points.columns.shape[0], 1), 64)

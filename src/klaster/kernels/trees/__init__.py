@@ -1,0 +1,1 @@
+"""Kernels that build trees and read them."""

@@ -1,0 +1,79 @@
+"""From a log of merges to a tree's nodes, their leaves, and its fit to the distances."""
+
+from klaster.arrays import Floats, Ints
+from klaster.kernels.distances import Points, fill_distances
+from klaster.kernels.jit import kernel, summing
+from klaster.kernels.trees.forest import find
+
+
+@kernel
+def lift_costs(pairs: Ints, costs: Floats, levels: Floats) -> None:
+    """Raise a cost that rounding left just below that of an earlier merge of the same rows."""
+    for step in range(len(costs)):
+        a, b = pairs[step, 0], pairs[step, 1]
+        for level in (levels[a], levels[b]):
+            costs[step] = level if level > costs[step] else costs[step]
+        levels[a] = levels[b] = costs[step]
+
+
+@kernel
+def name_nodes(pairs: Ints, owner: Ints) -> None:
+    """Replace each pair of rows by their nodes, the lesser first. Merge i makes node n + i."""
+    for step in range(len(pairs)):
+        a, b = find(owner, pairs[step, 0]), find(owner, pairs[step, 1])
+        pairs[step, 0], pairs[step, 1] = (a, b) if a < b else (b, a)
+        owner[a] = owner[b] = len(pairs) + 1 + step
+
+
+@kernel
+def sum_nodes(merges: Ints, totals: Floats) -> None:
+    """Fill in each node's total from its leaves' values, which start `totals`."""
+    for step in range(len(merges)):
+        totals[len(merges) + 1 + step] = totals[merges[step, 0]] + totals[merges[step, 1]]
+
+
+@kernel
+def place_nodes(merges: Ints, counts: Ints, starts: Ints) -> None:
+    """Fill in where each node's leaves start in the leaf order."""
+    for step in range(len(merges) - 1, -1, -1):
+        left, right, start = merges[step, 0], merges[step, 1], starts[len(merges) + 1 + step]
+        starts[left], starts[right] = start, start + counts[left]
+
+
+@kernel
+def cophenetic_sums(
+    points: Points,
+    weights: Floats,
+    gap_heights: Floats,
+    next_higher: Ints,
+    start: int,
+    stop: int,
+    line: Floats,
+) -> tuple[float, float, float]:
+    """Sum distance, its square, and distance times merge height, from rows ``start:stop`` onward.
+
+    Rows are in leaf order. The merge that spans the gap after a row joins it to each later row
+    up to the gap `next_higher`.
+    """
+    n_rows = len(weights)
+    distances = squares = products = 0.0
+    for row in range(start, stop):
+        fill_distances(points, row, row + 1, n_rows, line[row + 1 :])
+        gap = row
+        while gap < n_rows - 1:
+            end = next_higher[gap]
+            summed, squared = _weighted_sums(line[gap + 1 : end + 1], weights[gap + 1 : end + 1])
+            distances += weights[row] * summed
+            squares += weights[row] * squared
+            products += weights[row] * summed * gap_heights[gap]
+            gap = end
+    return distances, squares, products
+
+
+@summing
+def _weighted_sums(values: Floats, weights: Floats) -> tuple[float, float]:
+    summed = squared = 0.0
+    for place in range(len(values)):
+        summed += weights[place] * values[place]
+        squared += weights[place] * values[place] * values[place]
+    return summed, squared

@@ -1,0 +1,95 @@
+"""Linkage of Euclidean rows in linear memory, from the clusters' centres."""
+
+import numpy as np
+
+from klaster.arrays import Floats
+from klaster.kernels.distances import EUCLIDEAN, from_rows
+from klaster.kernels.threads import run_blocks
+from klaster.kernels.trees.centres import Centres
+from klaster.kernels.trees.forest import Edges, Forest, concatenate, new_forest
+from klaster.kernels.trees.formulas import CENTROID, COMPLETE, WARD, WEIGHTED
+from klaster.kernels.trees.matrix import fill_cluster_rows
+from klaster.kernels.trees.rounds import merge_mutual
+from klaster.kernels.trees.serial import follow_chain, merge_cheapest, new_chain, new_queue
+from klaster.trees.by_matrix import link_costs
+from klaster.trees.memory import matrix_fits, new_matrix
+from klaster.trees.searches import KdSearch, ProductSearch, lay_out
+from klaster.trees.space import rows_per_task
+from klaster.trees.stepwise import finish, report_merges
+
+# Up to this many rows, rounds and threads cost more than they save.
+SMALL = 2000
+# A k-d tree that visits more than this share of its leaves loses to matrix products.
+MOST_SCANNED = 0.25
+# Complete, average and weighted linkage finish on a matrix of at most 1 GB where they can.
+_MATRIX_ROWS = 16_000
+_MOST_SEARCHES_PER_ROW = 12
+
+
+def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> Edges:
+    """Link distinct rows, and return the merges with their heights."""
+    centres, order, unit = lay_out(values)
+    size_unit = 4.0 ** np.floor(np.log2(sizes.min()) / 2)  # keeps the lightness within float32
+    forest = new_forest(method, sizes[order] / size_unit)
+    tree_search = KdSearch(centres, forest)
+    search: KdSearch | ProductSearch = tree_search
+    if algorithm == "auto" and len(values) > SMALL:
+        algorithm = "kd_tree" if tree_search.scanned_share() < MOST_SCANNED else "products"
+    if algorithm == "products":
+        search = ProductSearch(centres, forest)
+    needs_members, on_matrix = COMPLETE <= method <= WEIGHTED, []
+    if method >= CENTROID:
+        search.find(np.arange(len(values)))
+        queue = new_queue(search.neighbours, search.costs)
+        finish(merge_cheapest, tree_search.searcher, forest, queue)
+    else:
+        if algorithm in ("kd_tree", "products"):
+            enough = min(len(values) // 4, _MATRIX_ROWS) if needs_members else len(values) // 200
+            _merge_in_rounds(search, forest, max(enough, 1))
+            if search is not tree_search:
+                tree_search.follow(0)
+        if needs_members and algorithm != "chain" and matrix_fits(forest.n_alive()):
+            on_matrix = [_finish_on_matrix(centres, forest)]
+        else:
+            finish(follow_chain, tree_search.searcher, forest, new_chain(forest))
+    pairs, squares = forest.edges()
+    edges = concatenate([Edges(pairs, np.sqrt(squares)), *on_matrix])
+    unit *= np.sqrt(size_unit) if method == WARD else 1
+    return Edges(order[edges.pairs], edges.costs * unit)
+
+
+def _merge_in_rounds(search: KdSearch | ProductSearch, forest: Forest, enough: int) -> None:
+    """Merge mutual neighbours until `enough` clusters are left, or the rounds starve."""
+    alive = forest.alive()
+    stale, n_stale = alive.copy(), len(alive)
+    searches_left = _MOST_SEARCHES_PER_ROW * len(alive)
+    while len(alive) > enough and searches_left > 0:
+        searches_left -= search.find(stale[:n_stale])
+        before = int(forest.merges[0])
+        n_stale = merge_mutual(
+            search.centres, forest, alive, search.neighbours, search.costs, stale
+        )
+        alive = alive[: forest.n_alive()]
+        search.follow(before)
+        report_merges(forest)
+        if forest.merges[0] - before < search.fewest_merges():
+            return
+
+
+def _finish_on_matrix(centres: Centres, forest: Forest) -> Edges:
+    """Fill the matrix between the clusters that are left, in one pass over the pairs of rows."""
+    owner, alive = forest.owner, forest.alive()
+    while not np.array_equal(owner, above := owner[owner]):
+        owner = above
+    members = np.argsort(owner, kind="stable")
+    bounds = np.append(np.searchsorted(owner[members], alive), len(members))
+    points = from_rows(centres.rows[members], EUCLIDEAN, 2.0, np.ones(centres.rows.shape[1]))
+    shares, costs = centres.shares[members], new_matrix(len(alive))
+
+    def fill(start: int, stop: int) -> None:
+        lines = np.empty((2, len(members)))
+        fill_cluster_rows(points, forest.method, bounds, shares, start, stop, costs, lines)
+
+    block = max(4 * rows_per_task(len(members)) * len(alive) // len(members), 1)
+    run_blocks(fill, len(alive), block, "Measuring distances")
+    return link_costs(costs, forest.method, forest.sizes[alive]).renamed(alive)

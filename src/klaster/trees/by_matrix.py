@@ -1,0 +1,144 @@
+"""Linkage under any metric, on a condensed matrix that shrinks in place round by round."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from klaster import progress
+from klaster.arrays import Floats, Ints
+from klaster.kernels.distances import MINKOWSKI, from_matrix
+from klaster.kernels.lanes import WIDTH
+from klaster.kernels.threads import run_tasks, thread_count
+from klaster.kernels.trees.forest import Edges, concatenate, new_forest
+from klaster.kernels.trees.formulas import CENTROID, RMS
+from klaster.kernels.trees.matrix import Minima, Round, Source, Table, contract_rows, scan_rows
+from klaster.kernels.trees.serial import follow_chain, merge_cheapest, new_chain, new_queue
+from klaster.trees.memory import matrix_cells, new_matrix, require_room
+from klaster.trees.space import Space, rows_per_task
+from klaster.trees.stepwise import STAGE, finish
+
+# A round that merges less than this share of the rows costs more than the chain would.
+_FEWEST_MERGES = 0.02
+_FEWEST_ROWS = 250
+
+
+class Sweep:
+    """One pass down the rows of a matrix, on all threads, that finds each row's nearest."""
+
+    def __init__(self, n_rows: int, width: int) -> None:
+        self.n_rows, self.block = n_rows, rows_per_task(2 * width)
+        threads = thread_count() if n_rows > 4 * self.block else 1
+        self.costs = np.full((threads, n_rows + WIDTH), np.inf)
+        self.partners = np.full((threads, n_rows + WIDTH), -1.0)
+        self.lines = np.empty((threads, 3, width + 2 * WIDTH))
+
+    def waves(self) -> list[tuple[int, int]]:
+        """Split the rows into runs that keep every thread busy for a moment."""
+        step = self.block * len(self.costs)
+        return [(start, min(start + step, self.n_rows)) for start in range(0, self.n_rows, step)]
+
+    def run(self, visit: Callable[[int, int, Minima, Floats], None], start: int, stop: int) -> None:
+        """Share one wave among the threads."""
+        edges = np.linspace(start, stop, len(self.costs) + 1).astype(int).tolist()
+
+        def task(part: int) -> None:
+            minima = Minima(self.costs[part], self.partners[part])
+            visit(edges[part], edges[part + 1], minima, self.lines[part])
+
+        run_tasks(task, range(len(self.costs)))
+
+    def nearest(self) -> tuple[Ints, Floats]:
+        """Return each row's nearest and their cost. A tie goes to the earliest, on any thread."""
+        costs = self.costs.min(axis=0)
+        partners = np.where(self.costs == costs, self.partners, np.inf).min(axis=0)
+        return partners[: self.n_rows].astype(np.int64), costs[: self.n_rows]
+
+
+def nearest_rows(source: Source, groups: Ints | None = None) -> tuple[Ints, Floats]:
+    """Return each row's nearest row outside its group, and their cost."""
+    padded = np.zeros(0) if groups is None else np.append(groups, np.zeros(WIDTH))
+    sweep = Sweep(len(source.sizes), len(source.sizes))
+    for wave in sweep.waves():
+        sweep.run(lambda *part: scan_rows(source, padded, *part), *wave)
+    return sweep.nearest()
+
+
+def link_space(space: Space, method: int, sizes: Floats, algorithm: str) -> Edges:
+    """Link the rows of any space, and return the merges with their heights."""
+    require_room(space.n_rows)
+    source, buffer = Source(space.points, method, sizes, False), None
+    # The first round reads every distance twice, so costly ones are stored at once.
+    if len(space.points.columns) > 16 or space.points.metric == MINKOWSKI:
+        buffer = space.condensed()
+        source = _stored(buffer, method, sizes)._replace(holds_costs=False)
+    return _link(source, buffer, algorithm != "chain")
+
+
+def link_costs(costs: Floats, method: int, sizes: Floats) -> Edges:
+    """Link clusters from a condensed matrix of their costs, which is used up."""
+    return _link(_stored(costs, method, sizes), costs, True)
+
+
+def _stored(costs: Floats, method: int, sizes: Floats) -> Source:
+    return Source(from_matrix(costs, len(sizes), np.arange(len(sizes))), method, sizes, True)
+
+
+def _link(source: Source, buffer: Floats | None, in_rounds: bool) -> Edges:
+    method, n_rows = source.method, len(source.sizes)
+    names, stages = np.arange(n_rows), []
+    in_rounds = in_rounds and method < CENTROID
+    nearest = nearest_rows(source) if in_rounds else (names, np.zeros(n_rows))
+    while True:
+        partners, costs = nearest
+        rows = np.arange(len(names))
+        is_paired = (partners[partners] == rows) & (partners != rows)
+        is_last = len(names) < _FEWEST_ROWS or is_paired.mean() < 2 * _FEWEST_MERGES
+        if is_last and source.holds_costs:
+            break
+        firsts = rows[~is_paired | (rows < partners)]
+        merged = np.flatnonzero(is_paired[firsts])
+        after = Round(firsts, np.where(is_paired, partners, -1)[firsts], costs[firsts], merged)
+        pairs = np.column_stack([firsts[merged], after.seconds[merged]])
+        stages.append(Edges(names[pairs], after.costs[merged]))
+        if buffer is None:
+            buffer = new_matrix(len(firsts))
+        nearest = _contract(source, after, buffer)
+        sizes = source.sizes[firsts]
+        sizes[merged] += source.sizes[pairs[:, 1]]
+        source, names = _stored(buffer, method, sizes), names[firsts]
+        progress.report(STAGE, 1 - (len(names) / n_rows) ** 2)
+        if not in_rounds:
+            break
+    table = Table(source.points.matrix, np.arange(len(names)))
+    forest = new_forest(method, source.sizes)
+    if method >= CENTROID:
+        finish(merge_cheapest, lambda: table, forest, new_queue(*nearest))
+    else:
+        finish(follow_chain, lambda: table, forest, new_chain(forest))
+    pairs, costs = concatenate([*stages, forest.edges().renamed(names)])
+    return Edges(pairs, np.sqrt(np.maximum(costs, 0)) if method >= RMS else costs)
+
+
+def _contract(source: Source, after: Round, buffer: Floats) -> tuple[Ints, Floats]:
+    """Write the matrix after a round at the front of `buffer`, and return the new nearest rows."""
+    n_before, n_after = len(source.sizes), len(after.firsts)
+    sweep = Sweep(n_after, n_before)
+    for start, stop in sweep.waves():
+        begin = _row_start(n_after, start)
+        target = buffer[begin : _row_start(n_after, stop)]
+        unread = _row_start(n_before, int(after.firsts[start]))
+        overlaps = source.points.matrix is buffer and begin + len(target) > unread
+        out = np.empty_like(target) if overlaps else target
+
+        def contract(first: int, *rest: Any, out: Floats = out, begin: int = begin) -> None:
+            contract_rows(source, after, first, *rest, out[_row_start(n_after, first) - begin :])
+
+        sweep.run(contract, start, stop)
+        if overlaps:
+            target[:] = out
+    return sweep.nearest()
+
+
+def _row_start(n_rows: int, row: int) -> int:
+    return matrix_cells(n_rows) - matrix_cells(n_rows - row)

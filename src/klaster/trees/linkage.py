@@ -1,0 +1,129 @@
+"""Agglomerative trees: choose the quickest exact route for a linkage and a metric."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats
+from klaster.errors import KlasterError, choose
+from klaster.kernels.distances import EUCLIDEAN, SQEUCLIDEAN, from_rows
+from klaster.kernels.trees import formulas
+from klaster.kernels.trees.forest import Edges, new_forest
+from klaster.trees.assembly import assemble, checked_weights
+from klaster.trees.by_centres import MOST_SCANNED, SMALL, link_centres
+from klaster.trees.by_matrix import link_space
+from klaster.trees.memory import matrix_fits
+from klaster.trees.searches import KdSearch, lay_out
+from klaster.trees.space import Space, as_space
+from klaster.trees.spanning import span_centres, span_space
+from klaster.trees.tree import Tree
+
+_CODES = {
+    "single": formulas.SINGLE,
+    "complete": formulas.COMPLETE,
+    "average": formulas.AVERAGE,
+    "rms": formulas.RMS,
+    "weighted": formulas.WEIGHTED,
+    "centroid": formulas.CENTROID,
+    "median": formulas.MEDIAN,
+    "ward": formulas.WARD,
+}
+LINKAGES = tuple(_CODES)
+ALGORITHMS = ("auto", "kd_tree", "products", "chain", "matrix")
+
+_NEED_EUCLID = ("ward", "centroid", "median")
+_IGNORE_SIZES = ("single", "complete", "weighted", "median")
+# On squared Euclidean distances, these give the squares of a Euclidean linkage's heights.
+_ROOT_LINKAGE = {"single": "single", "complete": "complete", "average": "rms"}
+
+
+def linkage(
+    X: Any,
+    method: str = "ward",
+    metric: str = "euclidean",
+    *,
+    weights: Any = None,
+    algorithm: str = "auto",
+    **metric_options: Any,
+) -> Tree:
+    """Build the exact agglomerative tree of the rows.
+
+    Parameters
+    ----------
+    X
+        A 2-D array or a DataFrame, used as given. With ``metric="precomputed"``, a square or
+        condensed distance matrix.
+    method
+        single, complete, average, rms, weighted, centroid, median or ward.
+    metric
+        Any metric of `distances`. Ward, centroid and median need Euclidean distances.
+    weights
+        Case weights. Whole numbers act as repeated rows, and 0 leaves a row out.
+    algorithm
+        auto, or a route to force: kd_tree or products (the two searches among Euclidean rows),
+        chain (one merge at a time) or matrix. All are exact; with ties they may give different,
+        equally valid trees.
+    **metric_options
+        ``p``, ``variable_weights``, ``missing`` and ``similarity``, as in `distances`.
+
+    Returns
+    -------
+    Tree
+        The merges, with cuts and exports.
+    """
+    method = choose("linkage", method, LINKAGES)
+    algorithm = choose("algorithm", algorithm, ALGORITHMS)
+    space = as_space(X, metric, **metric_options)
+    if method in _NEED_EUCLID and space.metric not in ("euclidean", "precomputed"):
+        raise KlasterError(
+            f"The {method} linkage needs Euclidean distances, not {space.metric}. Use average, "
+            "complete, weighted, rms or single with that metric."
+        )
+    build = partial(_link, method=method, algorithm=algorithm)
+    return assemble(space, method, checked_weights(space, weights), build)
+
+
+def grow(values: Floats, method: str, weights: Floats | None = None) -> Tree:
+    """Link Euclidean rows that are already checked, with positive weights used as given."""
+    recipe = from_rows(values[:0], EUCLIDEAN, 2.0, np.ones(values.shape[1]))
+    space = Space(pd.RangeIndex(len(values)), "euclidean", values, recipe)
+    build = partial(_link, method=method, algorithm="auto")
+    return assemble(space, method, np.ones(len(values)) if weights is None else weights, build)
+
+
+def _link(space: Space, sizes: Floats, method: str, algorithm: str) -> Edges:
+    if method in _IGNORE_SIZES:
+        sizes = np.ones(space.n_rows)
+    is_squared = space.recipe.metric == SQEUCLIDEAN and method in _ROOT_LINKAGE
+    is_euclidean = (space.recipe.metric == EUCLIDEAN or is_squared) and not space.has_gaps
+    if algorithm in ("kd_tree", "products") and not is_euclidean:
+        raise KlasterError(f"The {algorithm} algorithm needs Euclidean rows without gaps.")
+    if space.values is not None and is_euclidean and algorithm != "matrix":
+        on_roots = _ROOT_LINKAGE[method] if is_squared else method
+        if algorithm != "auto" or _suits_centres(space.values, on_roots):
+            pairs, heights = (
+                span_centres(space.values)
+                if method == "single"
+                else link_centres(space.values, _CODES[on_roots], sizes, algorithm)
+            )
+            return Edges(pairs, heights**2 if is_squared else heights)
+    if method == "single":
+        return span_space(space)
+    return link_space(space, _CODES[method], sizes, algorithm)
+
+
+def _suits_centres(values: Floats, method: str) -> bool:
+    """Say whether searching among centres beats passes over all the pairs."""
+    n_rows, n_columns = values.shape
+    if method == "single":
+        return True
+    if _CODES[method] >= formulas.RMS or not matrix_fits(n_rows):
+        return True
+    if n_rows <= SMALL:
+        return False
+    if n_columns <= 12:
+        return True
+    forest = new_forest(_CODES[method], np.ones(n_rows))
+    return KdSearch(lay_out(values)[0], forest).scanned_share() < MOST_SCANNED

@@ -1,0 +1,169 @@
+"""Turn a table into the numbers on which a kernel computes the chosen metric."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats
+from klaster.errors import KlasterError, choose
+from klaster.kernels import distances as kernel
+from klaster.kernels.order import sort_rows
+from klaster.kernels.threads import single_threaded_blas
+from klaster.tables.inputs import Matrix, as_frame, as_matrix, name_row
+
+_CODES = {
+    "euclidean": kernel.EUCLIDEAN,
+    "sqeuclidean": kernel.SQEUCLIDEAN,
+    "manhattan": kernel.MANHATTAN,
+    "chebyshev": kernel.CHEBYSHEV,
+    "minkowski": kernel.MINKOWSKI,
+    "canberra": kernel.CANBERRA,
+    "cosine": kernel.COSINE,
+    "correlation": kernel.CORRELATION,
+    "mahalanobis": kernel.EUCLIDEAN,
+    "hamming": kernel.HAMMING,
+    "jaccard": kernel.JACCARD,
+    "gower": kernel.GOWER,
+    "precomputed": kernel.PRECOMPUTED,
+}
+METRICS = tuple(_CODES)
+
+# SciPy's, scikit-learn's and R's other names.
+_SPELLINGS = {
+    "euclidean": ["euclid", "eu", "e", "l2"],
+    "sqeuclidean": ["sqeuclid", "sqe"],
+    "manhattan": ["cityblock", "cblock", "cb", "c", "l1"],
+    "chebyshev": ["chebychev", "cheby", "cheb", "ch", "maximum"],
+    "minkowski": ["mi", "m", "pnorm"],
+    "cosine": ["cos"],
+    "correlation": ["co"],
+    "mahalanobis": ["mahal", "mah"],
+    "hamming": ["matching", "hamm", "ha", "h"],
+    "jaccard": ["jacc", "ja", "j", "binary"],
+}
+
+
+def metric_name(given: object) -> str:
+    """Return klaster's name for a metric."""
+    spelled = (name for name, others in _SPELLINGS.items() if str(given).lower() in others)
+    return next(spelled, None) or choose("metric", given, METRICS)
+
+
+def read_rows(data: Any, metric: str, pairwise: bool) -> Matrix:
+    """Check the table. The metrics that compare categories get them as codes."""
+    if metric not in ("gower", "hamming"):
+        return as_matrix(data, allow_missing=pairwise)
+    frame = as_frame(data).infer_objects()
+    is_measure = [_is_measure(dtype) for dtype in frame.dtypes]
+    coded = pd.DataFrame(dict(enumerate(_as_numbers(column) for _, column in frame.items())))
+    coded.index, coded.columns = frame.index, frame.columns
+    matrix = as_matrix(coded, allow_missing=pairwise or metric == "gower")
+    if metric == "hamming":
+        return matrix
+    low, high = np.fmin.reduce(matrix.values), np.fmax.reduce(matrix.values)
+    ranges = np.where(np.array(is_measure) & (high > low), high - low, 1.0)
+    return Matrix((matrix.values - low) / ranges, matrix.rows, matrix.columns)
+
+
+def column_weights(given: Any, columns: pd.Index) -> Floats:
+    """Check variable weights: one for each column, or a mapping from some columns' names."""
+    weights = np.ones(len(columns))
+    if given is None:
+        return weights
+    try:
+        if hasattr(given, "items"):
+            for name, weight in given.items():
+                weights[columns.get_loc(choose("column", name, columns))] = weight
+        else:
+            weights[:] = np.reshape(given, len(columns))
+    except KlasterError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise KlasterError(
+            f"variable_weights needs a number for each of the {len(columns)} columns."
+        ) from error
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise KlasterError("variable_weights must be 0 or more, and not all 0.")
+    return weights
+
+
+def embed(matrix: Matrix, metric: str, weights: Floats) -> tuple[Floats, int, Floats]:
+    """Return the values, kernel metric and column weights that compute `metric` most simply."""
+    values, code = matrix.values, _CODES[metric]
+    if not weights.all():
+        values, weights = np.ascontiguousarray(values[:, weights > 0]), weights[weights > 0]
+    unweighted = np.ones(len(weights))
+    has_gaps = bool(np.isnan(values.sum()))
+    if metric == "chebyshev":  # the limit of Minkowski's, in which only a weight of 0 matters
+        return values, code, unweighted
+    if metric == "jaccard":
+        return np.abs(np.sign(values)), code, weights
+    if metric == "mahalanobis":
+        if has_gaps or (weights != 1).any():
+            raise KlasterError(
+                "The mahalanobis metric takes no missing values or variable weights."
+            )
+        return _whitened(values), code, unweighted
+    if metric in ("cosine", "correlation"):
+        directions = _directions(values, matrix.rows, metric, weights)
+        if has_gaps:
+            return directions, code, weights
+        # Half the squared chord between unit vectors is 1 - cos, without its cancellation.
+        return directions * np.sqrt(weights / 2), kernel.SQEUCLIDEAN, unweighted
+    if has_gaps or code > kernel.MANHATTAN or (weights == 1).all():
+        return values, code, weights
+    factors = weights if metric == "manhattan" else np.sqrt(weights)
+    return (values - values.min(axis=0)) * factors, code, unweighted
+
+
+def _is_measure(dtype: Any) -> bool:
+    if isinstance(dtype, pd.CategoricalDtype):
+        return bool(dtype.ordered)
+    return dtype.kind in "fiumM"
+
+
+def _as_numbers(column: pd.Series) -> Any:
+    if column.dtype.kind in "mM":
+        return ((column - column.min()) / pd.Timedelta(seconds=1)).to_numpy()
+    if column.dtype.kind in "fiub":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    ordered = _is_measure(column.dtype)
+    codes = column.cat.codes if ordered else pd.factorize(column.astype("str"), sort=True)[0]
+    return np.where(column.isna(), np.nan, codes)
+
+
+def _directions(values: Floats, rows: pd.Index, metric: str, weights: Floats) -> Floats:
+    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    is_defined = high > low if metric == "correlation" else (high > 0) | (low < 0)
+    if not is_defined.all():
+        fault = "the same value in every column" if metric == "correlation" else "only zeros"
+        raise KlasterError(
+            f"The {metric} distance is undefined for {name_row(rows, int(is_defined.argmin()))}, "
+            f"which has {fault}. Leave that row out, or choose another metric."
+        )
+    if metric == "correlation":
+        present = (weights * ~np.isnan(values)).sum(axis=1, keepdims=True)
+        values = values - np.nansum(values * weights, axis=1, keepdims=True) / present
+    lengths = np.sqrt(np.nansum(values * values * weights, axis=1, keepdims=True))
+    directions: Floats = values / lengths
+    return directions
+
+
+def _whitened(values: Floats) -> Floats:
+    """Return rows of unit covariance. Copies of a row stay equal, in whatever order they come."""
+    order, is_new = sort_rows(values)
+    centred = values[order] - values[order].mean(axis=0)
+    lengths = np.sqrt((centred * centred).sum(axis=0))
+    centred /= np.where(lengths > 0, lengths, 1)
+    with single_threaded_blas():
+        _, singular, axes = np.linalg.svd(centred, full_matrices=False)
+        if len(values) <= values.shape[1] or singular[-1] <= 1e-10 * singular[0]:
+            raise KlasterError(
+                "The mahalanobis metric needs more rows than columns, and no column that is "
+                "constant or follows from the others. Leave such columns out."
+            )
+        distinct = centred[is_new] @ (axes.T * (np.sqrt(len(values) - 1) / singular))
+    whitened = np.empty_like(values)
+    whitened[order] = distinct[np.cumsum(is_new) - 1]
+    return whitened

@@ -1,0 +1,52 @@
+"""Single linkage as a minimum spanning tree, in linear memory under any metric."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.kernels.threads import run_blocks
+from klaster.kernels.trees.forest import Edges, Forest, new_forest
+from klaster.kernels.trees.formulas import SINGLE
+from klaster.kernels.trees.kd_search import new_searcher
+from klaster.kernels.trees.matrix import Source
+from klaster.kernels.trees.spanning import find_edges, join_components, mark_components
+from klaster.trees.by_matrix import nearest_rows
+from klaster.trees.searches import KdSearch, lay_out
+from klaster.trees.space import Space
+from klaster.trees.stepwise import report_merges
+
+
+def span_centres(values: Floats) -> Edges:
+    """Span distinct Euclidean rows through a k-d tree."""
+    centres, order, unit = lay_out(values)
+    forest = new_forest(SINGLE, np.ones(len(values)))
+    tree = KdSearch(centres, forest).tree
+    neighbours, costs = np.full(len(values), -1), np.zeros(len(values))
+
+    def cheapest_edges(limits: Floats) -> tuple[Ints, Floats]:
+        mark_components(tree, forest.owner)
+
+        def search(start: int, stop: int) -> None:
+            find_edges(new_searcher(tree, centres), forest, start, stop, neighbours, costs, limits)
+
+        run_blocks(search, len(values), max(128, 16384 >> values.shape[1] // 2))
+        return neighbours, costs
+
+    pairs, squares = _span(forest, cheapest_edges)
+    return Edges(order[pairs], np.sqrt(squares) * unit)
+
+
+def span_space(space: Space) -> Edges:
+    """Span the rows of any space, in a few passes over the pairs."""
+    forest = new_forest(SINGLE, np.ones(space.n_rows))
+    source = Source(space.points, SINGLE, forest.sizes, True)
+    return _span(forest, lambda _: nearest_rows(source, forest.owner))
+
+
+def _span(forest: Forest, cheapest_edges: Callable[[Floats], tuple[Ints, Floats]]) -> Edges:
+    limits, scratch = np.full(len(forest.sizes), np.inf), np.empty(len(forest.sizes), np.int64)
+    while forest.n_alive() > 1:
+        join_components(forest, *cheapest_edges(limits), scratch, limits)
+        report_merges(forest)
+    return forest.edges()
