@@ -1,0 +1,1 @@
+"""The kernels of k-means: nearest centres, exact sums, starts, and whole runs on small tables."""

@@ -1,0 +1,186 @@
+"""Rows in memory, ready for step after step of k-means, on all threads."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.kernels.order import sort_rows
+from klaster.kernels.partitions.codes import Coded, encode
+from klaster.kernels.partitions.search import (
+    Labels,
+    Targets,
+    as_targets,
+    measure,
+    new_tile,
+    reassign,
+)
+from klaster.kernels.partitions.sums import ClusterSums, extent, move_rows
+from klaster.kernels.threads import run_blocks
+
+# A block's work, in products of a row's value with a centre's.
+_LEAST_WORK = 1 << 22
+_MOST_WORK = 1 << 30
+_USUAL_BLOCKS = 16
+_MOST_ROWS = 1 << 18
+
+
+@dataclass(frozen=True)
+class Remotest:
+    """Up to `count` distinct rows farthest from their centres, the farthest first."""
+
+    count: int
+    values: Floats
+    squares: Floats
+
+    @classmethod
+    def among(cls, count: int, values: Floats, squares: Floats) -> "Remotest":
+        """Pick them from rows at the given squared distances. Values decide a tie."""
+        order, is_new = sort_rows(np.column_stack([-squares, values]))
+        kept = order[is_new][:count]
+        return cls(count, values[kept], squares[kept])
+
+    def merge(self, other: "Remotest") -> "Remotest":
+        """Summarise the rows of both summaries."""
+        values = np.concatenate([self.values, other.values])
+        return self.among(self.count, values, np.concatenate([self.squares, other.squares]))
+
+
+class Rows:
+    """Weighted rows that remember their clusters, so that a small move of the centres is cheap.
+
+    Every answer depends only on the rows and the centres given, and merges with the answer of
+    other rows. Parts of one table share the `grid` of their merged `sums.extent`.
+    """
+
+    def __init__(self, values: Floats, weights: Floats, grid: Floats | None = None) -> None:
+        self.values, self.weights = values, weights
+        self.grid = extent(values, weights).grid() if grid is None else grid
+        self._centres = np.empty((0, values.shape[1]))
+
+    def sums(self, centres: Floats) -> ClusterSums:
+        """Sum the rows by their nearest centre."""
+        self._follow(centres)
+        return ClusterSums(self._sums[:-1, :, : centres.shape[1] + 1].copy())
+
+    def labels(self, centres: Floats) -> Ints:
+        """Return each row's nearest centre."""
+        self._follow(centres)
+        return self._labels.astype(np.int64)
+
+    def squares(self, centres: Floats) -> Floats:
+        """Return each row's squared distance to its nearest centre."""
+        self._follow(centres)
+        squares = np.empty(len(self.values))
+        self._each_block(lambda *span: measure(self.values, centres, self._labels, *span, squares))
+        return squares
+
+    def within(self, centres: Floats) -> Floats:
+        """Return each cluster's weighted sum of squared distances to its centre."""
+        weighted = self.squares(centres) * self.weights
+        return np.bincount(self._labels, weighted, len(centres)).astype(np.float64)
+
+    def remotest(self, centres: Floats) -> Remotest:
+        """Return as many remote rows as there are centres, or all if fewer are distinct."""
+        count, squares = len(centres), self.squares(centres)
+        used = np.flatnonzero(self.weights)
+        if len(used) > count:  # unless rows repeat, there is no need to sort them all
+            far = used[squares[used] >= np.partition(squares[used], -count)[-count]]
+            found = Remotest.among(count, self.values[far], squares[far])
+            if len(found.values) == count:
+                return found
+        return Remotest.among(count, self.values[used], squares[used])
+
+    @cached_property
+    def _origin(self) -> Floats:
+        return _middle(self.values)
+
+    @cached_property
+    def _coded(self) -> Coded:
+        return encode(self.values, self._origin)
+
+    def _each_block(self, task: Callable[[int, int], object], stage: str | None = None) -> None:
+        run_blocks(task, len(self.values), _block_rows(len(self.values), self._centres), stage)
+
+    def _follow(self, centres: Floats) -> None:
+        """Bring the labels and sums up to date with `centres`."""
+        n_rows, k = len(self.values), len(centres)
+        is_first = k != len(self._centres)
+        if is_first:  # all rows start in an extra cluster, numbered k
+            self._labels, self._due = np.full(n_rows, k, np.uint32), np.zeros(n_rows)
+            self._drift, self._sums = np.zeros(k + 1), np.zeros((k + 1, *self.grid.shape))
+        elif np.array_equal(centres, self._centres):
+            return
+        else:
+            self._drift[:k] += _greatest_loss(np.sqrt(np.square(centres - self._centres).sum(1)))
+        self._centres = centres.copy()
+        targets, coded = as_targets(self._centres, self._origin), self._coded
+        changes: dict[int, Floats] = {}  # by thread: exact sums may be split in any way
+
+        def step(start: int, stop: int) -> None:
+            moves = _search(coded, targets, self._drift, self._labels, self._due, start, stop)
+            if (thread := threading.get_ident()) not in changes:
+                changes[thread] = np.zeros(self._sums.shape)
+            adding = self.grid, changes[thread], np.zeros(self.grid.shape[1])
+            move_rows(self.values, self.weights, self._labels, start, *moves, *adding)
+
+        self._each_block(step, "Assigning rows" if is_first else None)
+        for change in changes.values():
+            self._sums += change
+
+
+def nearest_centres(values: Floats, centres: Floats) -> tuple[Ints, Floats]:
+    """Return each row's nearest centre (the first of equals), and its Euclidean distance to it.
+
+    Both arrays hold finite numbers and have the same columns. The result is exact in float64.
+    """
+    values, centres = (np.require(array, np.float64, "CAWE") for array in (values, centres))
+    origin = _middle(centres)
+    targets, no_drift = as_targets(centres, origin), np.zeros(len(centres))
+    labels, squares = np.zeros(len(values), np.uint32), np.zeros(len(values))
+
+    def assign(start: int, stop: int) -> None:
+        coded, due = encode(values[start:stop], origin), np.zeros(stop - start)
+        _search(coded, targets, no_drift, labels[start:stop], due, 0, stop - start)
+        measure(values, centres, labels, start, stop, squares)
+
+    run_blocks(assign, len(values), _block_rows(len(values), centres), "Assigning rows")
+    return labels.astype(np.int64), np.sqrt(squares, out=squares)
+
+
+def _search(
+    coded: Coded,
+    targets: Targets,
+    drift: Floats,
+    labels: Labels,
+    due: Floats,
+    start: int,
+    stop: int,
+) -> tuple[Labels, Labels]:
+    moved, former = np.empty((2, stop - start), np.uint32)
+    tile = new_tile(targets)
+    count = reassign(coded, targets, drift, labels, due, start, stop, tile, moved, former)
+    return moved[:count], former[:count]
+
+
+def _greatest_loss(shifts: Floats) -> Floats:
+    """Bound what a row's lead can lose: its own centre's shift, plus the greatest other one."""
+    farthest = shifts.argmax()
+    loss: Floats = shifts + shifts[farthest]
+    loss[farthest] = shifts[farthest] + np.partition(shifts, -2)[-2] if len(shifts) > 1 else 0
+    return loss
+
+
+def _middle(values: Floats) -> Floats:
+    """Return a point amid the rows. It decides the speed of a search, never its result."""
+    few = values[:: 1 + len(values) // 512]
+    return np.sort(few, axis=0)[len(few) // 2].copy() if len(few) else np.zeros(values.shape[1])
+
+
+def _block_rows(n_rows: int, centres: Floats) -> int:
+    row_work = (len(centres) + 8) * (centres.shape[1] + 8)
+    rows = max(n_rows // _USUAL_BLOCKS, _LEAST_WORK // row_work)
+    return 16 + min(rows, _MOST_WORK // row_work, _MOST_ROWS)

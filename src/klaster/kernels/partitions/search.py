@@ -1,0 +1,251 @@
+"""Each row's nearest centre, exactly: bounds skip rows, integer products propose, float64 decides.
+
+A *score* is a proven lower bound on |centre|² - 2 row·centre, which ranks the centres as their
+distances do. Where only one centre's score is below the upper bound of the best, that centre is
+the nearest. Otherwise the few such centres are measured in float64, and the first nearest wins.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from klaster.arrays import Floats, Singles
+from klaster.kernels.jit import helper, inlined, kernel
+from klaster.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    first_lane,
+    greater,
+    lesser,
+    load,
+    multiply_add,
+    spread,
+    store,
+    where_less,
+)
+from klaster.kernels.partitions.codes import (
+    CODE_LENGTH,
+    Coded,
+    add_pair_products,
+    encode,
+    product_error,
+    scale_whole,
+    squared_distance,
+)
+
+Labels = NDArray[np.uint32]
+
+_TILE_ROWS = 2 * WIDTH
+_TILE_CENTRES = 4
+
+# Scores are float32, in a unit that gives the longest centre this length.
+_LONGEST_CENTRE = 1e9
+_LONGEST_ROW = 1e20  # a longer row would overflow, and is measured against every centre
+_UNDERFLOW = 1e-12
+_SINGLE_ROUNDING = 1e-6
+_DOUBLE_ROUNDING = 1e-10
+
+
+class Targets(NamedTuple):
+    """Coded centres. A score is ``offsets + factors * row length * product``, in `unit`."""
+
+    centres: Floats
+    pairs: NDArray[np.int32]
+    lengths: Floats
+    offsets: Singles
+    factors: Singles
+    unit: float
+    error: int
+
+
+class Tile(NamedTuple):
+    """One thread's scratch for sixteen rows, which run along the last axis of each array."""
+
+    pairs: NDArray[np.int32]
+    lengths: Singles
+    scores: Singles
+    ranking: Singles
+    labels: Labels
+    nearest: Floats
+    runner_up: Floats
+
+
+def as_targets(centres: Floats, origin: Floats) -> Targets:
+    """Code `centres` from the same origin as the rows."""
+    padded = centres[np.arange(len(centres) + -len(centres) % _TILE_CENTRES) % len(centres)]
+    coded = encode(padded, origin)
+    unit = _LONGEST_CENTRE / max(float(coded.lengths.max()), 1e-140)
+    lengths = coded.lengths * unit
+    offsets = (lengths * lengths * (1 - _SINGLE_ROUNDING) - _UNDERFLOW).astype(np.float32)
+    factors = (lengths * (-2 / CODE_LENGTH**2)).astype(np.float32)
+    return Targets(
+        centres, coded.pairs, lengths, offsets, factors, unit, product_error(len(origin))
+    )
+
+
+def new_tile(targets: Targets) -> Tile:
+    """Allocate the scratch for a search among `targets`."""
+    n_centres, n_pairs = targets.pairs.shape
+    return Tile(
+        np.zeros((n_pairs, _TILE_ROWS), np.int32),
+        np.zeros(_TILE_ROWS, np.float32),
+        np.empty((n_centres, _TILE_ROWS), np.float32),
+        np.empty((3, WIDTH), np.float32),
+        np.empty(WIDTH, np.uint32),
+        np.empty(WIDTH),
+        np.empty(WIDTH),
+    )
+
+
+@kernel
+def reassign(
+    rows: Coded,
+    targets: Targets,
+    drift: Floats,
+    labels: Labels,
+    due: Floats,
+    start: int,
+    stop: int,
+    tile: Tile,
+    moved: Labels,
+    former: Labels,
+) -> int:
+    """Bring `labels` up to date from `start` to `stop`, and return how many changed.
+
+    `drift` is, for each cluster, how much of a row's lead over the second nearest centre all
+    the centres' moves so far can have used up. A row is searched again only when that reaches
+    its `due` (Hamerly's bounds as one number). `moved` gets the changed rows, counted from
+    `start`, and `former` their old labels.
+    """
+    n_due = 0
+    for row in range(start, stop):
+        moved[np.uint64(n_due)] = row - start
+        n_due += due[np.uint64(row)] <= drift[labels[np.uint64(row)]]
+    n_moved = 0
+    for first in range(0, n_due, WIDTH):
+        half = first % _TILE_ROWS
+        if half == 0:
+            for lane in range(min(_TILE_ROWS, n_due - first)):
+                source = np.uint64(start + moved[first + lane])
+                tile.lengths[lane] = min(rows.lengths[source] * targets.unit, _LONGEST_ROW)
+                for pair in range(rows.pairs.shape[1]):
+                    tile.pairs[pair, lane] = rows.pairs[source, pair]
+            _score(targets, tile)
+        count = min(WIDTH, n_due - first)
+        _decide(rows, targets, tile, half, start, moved, first, count)
+        for lane in range(count):
+            place, label = moved[first + lane], tile.labels[lane]
+            source = np.uint64(start + place)
+            farther = math.sqrt(max(tile.runner_up[lane], 0.0)) + drift[label]
+            due[source] = farther * (1 - _DOUBLE_ROUNDING) - math.sqrt(tile.nearest[lane])
+            moved[np.uint64(n_moved)], former[np.uint64(n_moved)] = place, labels[source]
+            n_moved += labels[source] != label
+            labels[source] = label
+    return n_moved
+
+
+@kernel
+def measure(
+    values: Floats, centres: Floats, labels: Labels, start: int, stop: int, squares: Floats
+) -> None:
+    """Fill `squares` with each row's squared distance to the centre that `labels` gives it."""
+    for row in range(start, stop):
+        squares[row] = squared_distance(values, row, centres, np.int64(labels[row]))  # type: ignore[arg-type]
+
+
+@helper
+def _score(targets: Targets, tile: Tile) -> None:
+    """Score sixteen rows against four centres at a time, with the eight sums in registers."""
+    codes = targets.pairs
+    for group in range(len(codes) // _TILE_CENTRES):
+        centre = group * _TILE_CENTRES
+        # Starting at the greatest error makes each score a lower bound.
+        a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = spread(np.int32(targets.error))
+        for pair in range(codes.shape[1]):
+            low = load(tile.pairs, pair * _TILE_ROWS)
+            high = load(tile.pairs, pair * _TILE_ROWS + WIDTH)
+            code = spread(codes[centre, pair])
+            a0, a1 = add_pair_products(low, code, a0), add_pair_products(high, code, a1)
+            code = spread(codes[centre + 1, pair])
+            b0, b1 = add_pair_products(low, code, b0), add_pair_products(high, code, b1)
+            code = spread(codes[centre + 2, pair])
+            c0, c1 = add_pair_products(low, code, c0), add_pair_products(high, code, c1)
+            code = spread(codes[centre + 3, pair])
+            d0, d1 = add_pair_products(low, code, d0), add_pair_products(high, code, d1)
+        _keep_scores(targets, tile, centre, a0, a1)
+        _keep_scores(targets, tile, centre + 1, b0, b1)
+        _keep_scores(targets, tile, centre + 2, c0, c1)
+        _keep_scores(targets, tile, centre + 3, d0, d1)
+
+
+@inlined
+def _keep_scores(targets: Targets, tile: Tile, centre: int, low: Lanes, high: Lanes) -> None:
+    factor, offset = targets.factors[np.uint64(centre)], targets.offsets[np.uint64(centre)]
+    low, high = (
+        scale_whole(low, load(tile.lengths, 0)),
+        scale_whole(high, load(tile.lengths, WIDTH)),
+    )
+    store(tile.scores, centre * _TILE_ROWS, multiply_add(low, factor, offset))
+    store(tile.scores, centre * _TILE_ROWS + WIDTH, multiply_add(high, factor, offset))
+
+
+@inlined
+def _decide(
+    rows: Coded,
+    targets: Targets,
+    tile: Tile,
+    half: int,
+    start: int,
+    places: Labels,
+    first: int,
+    count: int,
+) -> None:
+    """Label eight scored rows, and bound their two least squared distances."""
+    n_centres = len(targets.centres)
+    best = second = spread(np.float32(np.inf))
+    label = number = spread(np.float32(0))
+    for centre in range(n_centres):
+        score = load(tile.scores, centre * _TILE_ROWS + half)
+        label = where_less(score, best, number, label)
+        second = lesser(second, greater(best, score))
+        best = lesser(best, score)
+        number += 1
+    ranking: Any = tile.ranking
+    store(ranking, 0, best)
+    store(ranking, WIDTH, second)
+    store(ranking, 2 * WIDTH, label)
+
+    doubtful = 0
+    to_squares = 1 / targets.unit**2
+    per_length = 4 * targets.error / CODE_LENGTH**2
+    for lane in range(count):
+        proposed = tile.labels[lane] = np.uint32(ranking[2, lane])
+        length = rows.lengths[np.uint64(start + places[first + lane])] * targets.unit
+        length = min(length, _LONGEST_ROW)
+        reach = targets.lengths[proposed]
+        error = reach * (per_length * length + 2 * _SINGLE_ROUNDING * reach) + 2 * _UNDERFLOW
+        # The margin also covers rounding in the row's squared length, and in float64's verdict.
+        margin = _DOUBLE_ROUNDING * length * length
+        limit = ranking[0, lane] + error + margin if length < _LONGEST_ROW else np.inf
+        tile.nearest[lane] = (length * length + limit) * to_squares
+        tile.runner_up[lane] = (
+            length * length - margin + max(ranking[1, lane], limit)
+        ) * to_squares
+        ranking[0, lane] = limit
+        if ranking[1, lane] <= limit:
+            doubtful |= 1 << lane
+            tile.nearest[lane] = np.inf
+    if doubtful:
+        limits = load(ranking, 0)
+        for centre in range(n_centres):
+            lanes = doubtful & (load(tile.scores, centre * _TILE_ROWS + half) <= limits)
+            while lanes:
+                lane = first_lane(lanes)
+                lanes &= lanes - 1
+                row = start + places[first + lane]
+                squares = squared_distance(rows.values, row, targets.centres, centre)
+                tile.runner_up[lane] = min(tile.runner_up[lane], max(squares, tile.nearest[lane]))
+                if squares < tile.nearest[lane]:
+                    tile.nearest[lane], tile.labels[lane] = squares, centre

@@ -1,0 +1,207 @@
+"""Many starts of k-means on a table that fits the cache, with no Python between iterations."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.kernels.jit import inlined, kernel
+from klaster.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    first_lane,
+    lesser,
+    load,
+    multiply_add,
+    spread,
+    store,
+    total,
+    where_less,
+)
+from klaster.kernels.partitions.sums import extent, move_row
+
+# Starts whose sums of squares differ by less than this share reached the same solution.
+SAME_FIT = 1e-9
+
+
+class Tiled(NamedTuple):
+    """Rows padded to eights with weightless ones, and again as `tiles` x columns x eight rows."""
+
+    values: Floats
+    weights: Floats
+    tiles: Floats
+
+
+def as_tiled(values: Floats, weights: Floats) -> Tiled:
+    """Lay out weighted rows for the kernels here."""
+    padding = -len(values) % WIDTH
+    padded = np.concatenate([values, values[[0] * padding]])
+    tiles = padded.reshape(-1, WIDTH, values.shape[1]).transpose(0, 2, 1).copy()
+    return Tiled(padded, np.concatenate([weights, np.zeros(padding)]), tiles)
+
+
+def spread_starts(table: Tiled, uniforms: Floats) -> Floats:
+    """Return starts x k x columns by greedy k-means++, from starts x k x trials random numbers.
+
+    Each trial draws a row by its squared distance from the centres so far, and the trial that
+    leaves the least sum of squares is kept. So the first centres are a start for a smaller k.
+    """
+    n_starts, k, n_trials = uniforms.shape
+    chosen = np.empty((n_starts, k), np.int64)
+    nearest, cumulative = np.empty((2, len(table.values)))
+    trials = np.empty(n_trials, np.int64), np.empty((n_trials, len(nearest))), np.empty(n_trials)
+    _spread(table, np.ascontiguousarray(uniforms), chosen, nearest, cumulative, *trials)
+    return table.values[chosen]
+
+
+def run_starts(table: Tiled, starts: Floats, ks: Ints, max_iter: int) -> tuple[Floats, Ints]:
+    """Iterate from the first k centres of each start, for each k.
+
+    Returns the within sums of squares (ks x starts) and the best start's labels (ks x rows).
+    """
+    n_starts, most, n_columns = starts.shape
+    grid = extent(table.values, table.weights).grid()
+    within = np.empty((len(ks), n_starts))
+    best = np.empty((len(ks), len(table.values)), np.int64)
+    labels = np.empty(len(table.values)), np.empty(WIDTH)
+    sums = grid, np.empty((most + 1, *grid.shape)), np.zeros(grid.shape[1])
+    _run(table, starts, ks, max_iter, within, best, np.empty((most + 1, n_columns)), *labels, *sums)
+    return within, best
+
+
+@inlined
+def _squares(tiles: Floats, tile: int, points: Floats, first: int, second: int) -> Lanes:
+    """Return the squared distances from eight rows to two points, which share the loads."""
+    to_first = to_second = spread(0.0)
+    n_columns = tiles.shape[1]
+    for column in range(n_columns):
+        values = load(tiles, (tile * n_columns + column) * WIDTH)
+        difference = values - points[np.uint64(first), column]
+        to_first = multiply_add(difference, difference, to_first)
+        difference = values - points[np.uint64(second), column]
+        to_second = multiply_add(difference, difference, to_second)
+    return to_first, to_second
+
+
+@kernel
+def _spread(
+    table: Tiled,
+    uniforms: Floats,
+    chosen: Ints,
+    nearest: Floats,
+    cumulative: Floats,
+    trial_rows: Ints,
+    trial_nearest: Floats,
+    trial_within: Floats,
+) -> None:
+    n_rows, n_trials = len(nearest), len(trial_rows)
+    for start in range(len(chosen)):
+        for centre in range(chosen.shape[1]):
+            mass = 0.0
+            for row in range(n_rows):
+                if centre == 0:
+                    nearest[row] = np.inf
+                mass += table.weights[row] * (nearest[row] if centre else 1.0)
+                cumulative[row] = mass
+            for trial in range(n_trials):
+                drawn = mass * uniforms[start, centre, trial if centre else 0]
+                low, high = 0, n_rows - 1
+                while low < high:
+                    middle = (low + high) // 2
+                    if cumulative[middle] > drawn:
+                        high = middle
+                    else:
+                        low = middle + 1
+                trial_rows[trial], trial_within[trial] = low, 0.0
+            for tile in range(n_rows // WIDTH):
+                at = tile * WIDTH
+                for trial in range(0, n_trials, 2):
+                    pair = trial_rows[trial], trial_rows[trial + 1]
+                    both = _squares(table.tiles, tile, table.values, pair[0], pair[1])
+                    for side in range(2):
+                        squares = lesser(both[side], load(nearest, at))
+                        store(trial_nearest, (trial + side) * n_rows + at, squares)
+                        trial_within[trial + side] += total(squares * load(table.weights, at))
+            best = 0
+            for trial in range(n_trials):
+                if trial_within[trial] < trial_within[best] * (1 - SAME_FIT):
+                    best = trial
+            chosen[start, centre] = trial_rows[best]
+            for at in range(0, n_rows, WIDTH):
+                store(nearest, at, load(trial_nearest, best * n_rows + at))
+
+
+@kernel
+def _run(
+    table: Tiled,
+    starts: Floats,
+    ks: Ints,
+    max_iter: int,
+    within: Floats,
+    best_labels: Ints,
+    centres: Floats,
+    labels: Floats,
+    former: Floats,
+    grid: Floats,
+    sums: Floats,
+    weighted: Floats,
+) -> None:
+    n_rows, n_columns = table.values.shape
+    for index in range(len(ks)):
+        k, best = ks[index], np.inf
+        for start in range(len(starts)):
+            # All rows start in an extra cluster, numbered k, whose centre attracts none.
+            for centre in range(k + 1):
+                for column in range(n_columns):
+                    centres[centre, column] = (
+                        starts[start, centre, column] if centre < k else np.inf
+                    )
+            for at in range(0, sums.size, WIDTH):
+                store(sums, at, spread(0.0))
+            for at in range(0, n_rows, WIDTH):
+                store(labels, at, spread(np.float64(k)))
+            for _ in range(max_iter + 1):
+                fit, moved = spread(0.0), False
+                for tile in range(n_rows // WIDTH):
+                    at = tile * WIDTH
+                    nearest, label = spread(np.inf), spread(0.0)
+                    for centre in range(0, k, 2):
+                        first, second = _squares(table.tiles, tile, centres, centre, centre + 1)
+                        label = where_less(first, nearest, centre, label)
+                        nearest = lesser(first, nearest)
+                        label = where_less(second, nearest, centre + 1, label)
+                        nearest = lesser(second, nearest)
+                    fit = multiply_add(nearest, load(table.weights, at), fit)
+                    lanes = (label == load(labels, at)) ^ ((1 << WIDTH) - 1)
+                    store(former, 0, load(labels, at))
+                    store(labels, at, label)
+                    while lanes:
+                        lane, moved = first_lane(lanes), True
+                        lanes &= lanes - 1
+                        row, source = at + lane, int(former[lane])
+                        target = int(labels[row])
+                        move_row(
+                            table.values, table.weights, row, source, target, grid, sums, weighted
+                        )
+                if not moved:
+                    break
+                _move_centres(sums, k, centres)
+            within[index, start] = total(fit)
+            if within[index, start] < best * (1 - SAME_FIT):
+                best = within[index, start]
+                for row in range(n_rows):
+                    best_labels[index, row] = labels[row]
+
+
+@inlined
+def _move_centres(sums: Floats, k: int, centres: Floats) -> None:
+    """Put each centre at its cluster's mean. An empty cluster's centre stays."""
+    n_columns = centres.shape[1]
+    for centre in range(k):
+        for column in range(n_columns):
+            weighted = size = 0.0
+            for level in range(sums.shape[1]):
+                weighted += sums[centre, level, column]
+                size += sums[centre, level, n_columns]
+            if size > 0:
+                centres[centre, column] = weighted / size
