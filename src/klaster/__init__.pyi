@@ -6,3 +6,4 @@ from .trees.tree import Tree as Tree
 from .version import __version__ as __version__
 from .partitions.kmeans import KMeansResult as KMeansResult
 from .partitions.kmeans import kmeans as kmeans
+from . import charts as charts

@@ -1,6 +1,7 @@
 """Charts as plain Vega-Lite dictionaries, which cost nothing to build, and their Altair face."""
 
 import json
+import math
 from collections.abc import Callable
 from functools import update_wrapper
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec
@@ -51,14 +52,14 @@ def to_json(spec: Spec) -> str:
 
 
 def _plain(values: Any) -> list[Any]:
-    """Return a column as JSON's types, with no more digits than can be seen."""
-    if isinstance(values, list) and not any(isinstance(v, float | np.generic) for v in values[:1]):
-        return values
+    """Return a column in JSON's types. An array keeps no more digits than can be seen."""
+    if isinstance(values, list):
+        return [None if isinstance(v, float) and not math.isfinite(v) else v for v in values]
     array = np.asarray(values)
     if array.dtype.kind != "f":
         return list(array.tolist())
     finite = np.isfinite(array)
     spread = np.ptp(array[finite]) if finite.any() else 0
     if spread > 0:
-        array = array.round(min(5 - int(np.floor(np.log10(spread))), 300))
+        array = array.round(min(5 - math.floor(math.log10(spread)), 300))
     return list((array if finite.all() else np.where(finite, array.astype(object), None)).tolist())

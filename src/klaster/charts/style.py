@@ -1,12 +1,9 @@
 """The look that all charts and the page share: one colour and shape for each cluster."""
 
-from collections.abc import Iterable
-
 from klaster.charts.spec import Spec
 
 INK = "#1c2430"
 MUTED = "#5b6675"
-FAINT = "#e6e9ee"
 GREY = "#98a1ad"
 ACCENT = "#0072b2"
 WIDTH = 760
@@ -19,6 +16,9 @@ COLOURS = (
 )
 # Seven shapes against twelve colours: no pair repeats before cluster 85.
 SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right")
+
+DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
+SEQUENTIAL = ("#f4f8fb", "#7eb0d7", "#0b4f82")
 
 THEME: Spec = {
     "font": "Helvetica, Arial, sans-serif",
@@ -72,8 +72,3 @@ def ink_on(background: str) -> str:
     red, green, blue = (int(background[at : at + 2], 16) / 255 for at in (1, 3, 5))
     luminance = 0.2126 * red**2.2 + 0.7152 * green**2.2 + 0.0722 * blue**2.2
     return "#000000" if luminance > 0.18 else "#ffffff"
-
-
-def colours(clusters: Iterable[int]) -> list[str]:
-    """Return the colour of each of `clusters`."""
-    return [colour(cluster) for cluster in clusters]

@@ -82,6 +82,11 @@ class Column:
     style: Style = "auto"
     cluster: int | None = None
 
+    @property
+    def in_words(self) -> str:
+        """Return the heading for forms that have no colours."""
+        return f"Cluster {self.cluster} {self.heading}".strip() if self.cluster else self.heading
+
 
 @dataclass(frozen=True)
 class Table:

@@ -87,7 +87,7 @@ class _Summary:
         )
         for shown in grid:
             justify = "right" if shown.is_numeric else "left"
-            drawn.add_column(self._text(shown.column.heading), justify=justify, overflow="fold")
+            drawn.add_column(self._text(shown.column.in_words), justify=justify, overflow="fold")
         for row in zip(*(shown.texts() for shown in grid), strict=True):
             drawn.add_row(*map(self._text, row))
         return drawn

@@ -1,0 +1,12 @@
+from .basic import bars as bars
+from .basic import intervals as intervals
+from .basic import lines as lines
+from .basic import matrix as matrix
+from .histograms import histogram as histogram
+from .maps import map as map
+from .maps import scatter as scatter
+from .profiles import distributions as distributions
+from .profiles import mean_matrix as mean_matrix
+from .profiles import means as means
+from .trees import dendrogram as dendrogram
+from .trees import dendrograms as dendrograms

@@ -1,0 +1,145 @@
+"""Plain charts of a labelled table: bars, lines, intervals and a shaded matrix."""
+
+import numpy as np
+import pandas as pd
+
+from klaster.charts import wording
+from klaster.charts.parts import (
+    PLOT_WIDTH,
+    ROW_HEIGHT,
+    TIP,
+    figure,
+    fluid,
+    footnote,
+    layer,
+    places,
+    quantity,
+    reference_line,
+)
+from klaster.charts.spec import Data, Spec, chart
+from klaster.charts.style import ACCENT, COLOURS, DIVERGING, INK, SEQUENTIAL
+
+_MOST_ROWS = 80
+
+
+@chart
+def bars(
+    values: pd.Series, title: str, *, percent: bool = False, line: float | None = None
+) -> Spec:
+    """Draw a bar for each of `values`, on an axis named `title`, with a dashed `line` if given."""
+    shown = values.iloc[:_MOST_ROWS].astype(float)
+    write = wording.percent if percent else wording.number
+    texts = [write(value) for value in shown.tolist()]
+    data = Data(x=shown, y=np.arange(len(shown)), end=shown.clip(lower=0), text=texts)
+    x = quantity("x", title, **({"format": "~%"} if percent else {})) | {"scale": {"zero": True}}
+    y = places("y", map(_name, shown.index))
+    layers = [
+        layer({"type": "bar", "color": ACCENT, "height": {"band": 0.7}}, x=x, y=y),
+        layer({"type": "text", "align": "left", "dx": 4}, x="end", y=y, text="text"),
+        *([] if line is None else [reference_line("x", line, dashed=True)]),
+    ]
+    return fluid(data, layers, ROW_HEIGHT * len(shown), 620, **_cut_short(len(values)))
+
+
+@chart
+def lines(table: pd.DataFrame, x_title: str, y_title: str, *, line: float | None = None) -> Spec:
+    """Draw each column of `table` against its index, with a level dashed `line` if given."""
+    names, steps = [_name(name) for name in table.columns], [_name(step) for step in table.index]
+    values = table.to_numpy(np.float64, na_value=np.nan)
+    step, series = np.indices(values.shape).reshape(2, -1)
+    tips = [
+        f"{names[each]}, {x_title} {steps[at]}: {wording.number(values[at, each])}"
+        for at, each in zip(step, series, strict=True)
+    ]
+    legend = {"title": None, "labelExpr": places("series", names)["axis"]["labelExpr"]}
+    channels = {
+        "x": places("x", steps, x_title, labelOverlap=True),
+        "y": quantity("y", y_title),
+        "color": {
+            "field": "series",
+            "type": "nominal",
+            "scale": {"range": COLOURS},
+            "legend": legend | {"columns": 4} if len(names) > 1 else None,
+        },
+    }
+    layers = [
+        *([] if line is None else [reference_line("y", line, dashed=True)]),
+        layer({"type": "line"}, **channels),
+        layer({"type": "circle", "size": 45, "opacity": 1}, **channels, tooltip=TIP),
+    ]
+    return fluid(Data(x=step, y=values.ravel(), series=series, tip=tips), layers, 240, 620)
+
+
+@chart
+def intervals(table: pd.DataFrame, title: str, *, line: float | None = None) -> Spec:
+    """Draw a point and its interval for each row of `table`: value, low and high, in that order."""
+    values = table.iloc[:_MOST_ROWS, :3].to_numpy(np.float64, na_value=np.nan)
+    tips = ["{} ({} to {})".format(*map(wording.number, row)) for row in values.tolist()]
+    middle, low, high = values.T
+    y = places("y", map(_name, table.index[:_MOST_ROWS]), grid=True)
+    layers = [
+        *([] if line is None else [reference_line("x", line, dashed=True)]),
+        layer({"type": "rule", "color": ACCENT, "strokeWidth": 2}, x="low", x2="high", y=y),
+        layer(
+            {"type": "circle", "color": ACCENT, "size": 70, "opacity": 1},
+            x=quantity("x", title),
+            y=y,
+            tooltip=TIP,
+        ),
+    ]
+    data = Data(x=middle, low=low, high=high, y=np.arange(len(values)), tip=tips)
+    return fluid(data, layers, ROW_HEIGHT * len(values) + 8, 620, **_cut_short(len(table)))
+
+
+@chart
+def matrix(table: pd.DataFrame, title: str, *, limit: float | None = None) -> Spec:
+    """Shade each cell of `table` by its value, which `title` names.
+
+    With a `limit`, or any negative value, the shades run from blue to red about zero.
+    """
+    shown = table.iloc[:_MOST_ROWS, :_MOST_ROWS]
+    values = shown.to_numpy(np.float64, na_value=np.nan)
+    finite = values[np.isfinite(values)]
+    largest = float(np.abs(finite).max(initial=0)) or 1
+    limit = limit or (largest if (finite < 0).any() else None)
+    decimals = min(wording.decimals_for(largest), 2) if (finite % 1).any() else 0
+    rows, columns = [_name(name) for name in shown.index], [_name(n) for n in shown.columns]
+    y, x = np.nonzero(np.isfinite(values))
+    texts = [wording.number(value, decimals) for value in finite.tolist()]
+    tips = [f"{rows[r]}\n{columns[c]}\n{text}" for r, c, text in zip(y, x, texts, strict=True)]
+    width = min(64, (PLOT_WIDTH - 110) // max(len(columns), 1))
+    height = max(min(width, 24), 11)
+    slanted = {"labelAngle": -45} if 6 * max(map(len, columns), default=0) > width else {}
+    channels = {
+        "x": places("x", columns, shown.columns.name, orient="top", **slanted),
+        "y": places("y", rows, shown.index.name),
+    }
+    ink = f"abs(datum.value) > {0.6 * (limit or largest)} ? 'white' : '{INK}'"
+    cells = {"type": "rect", "stroke": "white", "strokeWidth": 1 if width > 12 else 0}
+    layers = [layer(cells, **channels, color=shades("value", title, limit), tooltip=TIP)]
+    if width >= 7 * max(map(len, texts), default=0):
+        layers.append(layer({"type": "text", "fill": {"expr": ink}}, **channels, text="text"))
+    data = Data(x=x, y=y, value=finite, text=texts, tip=tips)
+    note = _cut_short(max(table.shape))
+    return figure(data, layers, width * len(columns), height * len(rows), **note)
+
+
+def shades(field: str, title: str, limit: float | None) -> Spec:
+    """Return a colour channel from -`limit` to `limit`, or from zero up if there is no limit."""
+    about_zero = {"domain": [-(limit or 0), limit], "range": DIVERGING, "clamp": True}
+    scale = about_zero if limit else {"zero": True, "range": SEQUENTIAL}
+    legend = {"title": title, "orient": "bottom", "gradientLength": 160, "gradientThickness": 9}
+    return {
+        "field": field,
+        "type": "quantitative",
+        "scale": scale | {"interpolate": "rgb"},
+        "legend": legend | {"labelFontSize": 10},
+    }
+
+
+def _name(label: object) -> str:
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def _cut_short(count: int) -> Spec:
+    return footnote(f"The first {_MOST_ROWS} of {count:,}." if count > _MOST_ROWS else "")

@@ -1,0 +1,212 @@
+"""Draws one dendrogram.
+
+Which branches are folded, and which labels fit, are expressions in the stretch of tips on show.
+So a page opens a branch by setting the chart's two parameters, `first` and `last`.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.charts.clusters import Key, badges
+from klaster.charts.outline import Outline, outline
+from klaster.charts.parts import TIP, figure, layer, quantity
+from klaster.charts.placement import LABEL_SIZE, shorten
+from klaster.charts.plane import MOST_LABELS, has_names, row_names
+from klaster.charts.spec import Data, Spec
+from klaster.charts.style import MUTED
+
+if TYPE_CHECKING:
+    from klaster.trees.tree import Tree
+
+_LEAF_PIXELS = 12
+_BADGE_PIXELS = 21
+_MOST_BOXES = 30
+_FOLDS = 22  # a folded branch takes up at most this part of the chart
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The clusters of a tree's leaves, and the `k` branches and `height` of the cut, if any."""
+
+    clusters: Ints
+    key: Key
+    k: int = 1
+    height: float | None = None
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How a dendrogram is drawn: its least `length` along the leaves and its `depth` across."""
+
+    horizontal: bool
+    triangular: bool
+    length: int
+    depth: int
+    height_title: str
+    boxes: bool = True
+    opens: bool = True
+
+    def place(self, along: Any, up: Any, along2: Any = None, up2: Any = None) -> Spec:
+        """Assign what goes along the leaves, and what goes up the tree, to x and y."""
+        channels = ("y", "x", "y2", "x2") if self.horizontal else ("x", "y", "x2", "y2")
+        given = zip(channels, (along, up, along2, up2), strict=True)
+        return {channel: value for channel, value in given if value is not None}
+
+
+def draw_branches(tree: "Tree", cut: Cut, shape: Shape) -> Spec:
+    """Return the dendrogram."""
+    nodes = outline(tree)
+    n_tips = int(nodes.last[0])
+    first, last = ("first", "last") if shape.opens else ("0", str(n_tips))
+    window = f"({last} - {first})"
+    step = _LEAF_PIXELS if has_names(tree.rows) else 0
+    stretched = f"{window} <= {MOST_LABELS} ? {step} * {window} : 0"
+    length = max(shape.length, step * n_tips * (n_tips <= MOST_LABELS))
+    fold = f"({window} <= {MOST_LABELS} ? 1 : {window} / {_FOLDS})"
+    transform = [
+        {"calculate": "datum.last - datum.first", "as": "span"},
+        {"calculate": f"datum.span == {window}", "as": "top"},
+        {"filter": f"datum.first >= {first} && datum.last <= {last}"},
+        {"filter": f"datum.top || datum.parent < {cut.k - 1} || datum.parent_span > {fold}"},
+        {"calculate": f"datum.node >= {cut.k - 1} && datum.span <= {fold}", "as": "closed"},
+        {"calculate": _tip(cut.key), "as": "tip"},
+    ]
+    side, across = ("height", "width") if shape.horizontal else ("width", "height")
+    room = f"datum.span * {side if shape.opens else length} / {window} >= {LABEL_SIZE}"
+    layers = [*_limbs(cut.key, shape, first, last), _leaf_labels(shape, f"datum.closed && {room}")]
+    if cut.height is not None:
+        whole = f"{window} == {n_tips}"
+        under, over = _cut_marks(nodes, cut, shape, whole, _BADGE_PIXELS * n_tips / length)
+        layers = [*under, *layers, *over]
+    sizes = {side: length, across: shape.depth}
+    spec = figure(_nodes(tree, nodes, cut), layers, **sizes, transform=transform)
+    if not shape.opens:
+        return spec
+    params = [{"name": "first", "value": 0}, {"name": "last", "value": n_tips}]
+    if step and shape.horizontal:
+        params.append({"name": side, "expr": f"max({shape.length}, {stretched})"})
+    meta = {"tree": shape.place("along", "up"), "margin": 150 if shape.horizontal else 60}
+    return spec | {"params": params, "autosize": {"type": "pad", "resize": True}, "usermeta": meta}
+
+
+def _nodes(tree: "Tree", nodes: Outline, cut: Cut) -> Data:
+    is_row = nodes.nodes < tree.n_rows
+    if not has_names(tree.rows):  # a weighted leaf without a name is told by its size
+        is_row &= nodes.sizes == 1
+    names = np.full(len(is_row), "", object)
+    names[is_row] = [shorten(name) for name in row_names(tree.rows, nodes.nodes[is_row])]
+    return Data(
+        node=np.arange(len(is_row)),
+        parent=nodes.parents,
+        along=nodes.at,
+        up=nodes.heights,
+        first=nodes.first,
+        last=nodes.last,
+        parent_along=nodes.at[nodes.parents],
+        parent_up=nodes.heights[nodes.parents],
+        parent_span=(nodes.last - nodes.first)[nodes.parents],
+        size=np.rint(nodes.sizes).astype(np.int64),
+        name=names,
+        cluster=nodes.clusters(cut.clusters),
+    )
+
+
+def _tip(key: Key) -> str:
+    branch = "'Branch of ' + format(datum.size, ',') + ', at height ' + format(datum.up, '.3~r')"
+    return f"(datum.name || {branch}) + (datum.cluster ? '\\n' + {key.tip()} : '')"
+
+
+def _limbs(key: Key, shape: Shape, first: str, last: str) -> list[Spec]:
+    along = quantity("along", None) | {"axis": None}
+    along["scale"] = {"domain": {"expr": f"[{first}, {last}]"}, "reverse": shape.horizontal}
+    up = quantity(
+        "up", shape.height_title, grid=False, orient="top" if shape.horizontal else "left"
+    )
+    up["scale"] = {"zero": True, "reverse": shape.horizontal}
+    up["axis"]["offset"] = 6
+    colour = key.colour(legend=key.title != "Cluster")
+    line = {"type": "rule", "strokeWidth": 1.3, "strokeCap": "round"}
+    if shape.triangular:
+        strokes = [shape.place(along, up, "parent_along", "parent_up")]
+    else:
+        strokes = [
+            shape.place(along, up, up2="parent_up"),
+            shape.place("along", "parent_up", along2="parent_along"),
+        ]
+    outline_only = {"type": "line", "interpolate": "linear-closed", "strokeWidth": 1}
+    wedge = layer(
+        outline_only | {"strokeJoin": "round", "fillOpacity": 0.3},
+        **shape.place("corner_along", "corner_up"),
+        color=colour,
+        fill=key.colour(legend=False),
+        detail={"field": "node", "type": "nominal"},
+        order="corner_along",
+        tooltip=TIP,
+    )
+    wedge["transform"] = [
+        {"filter": "datum.closed && datum.up > 0"},
+        {"calculate": "[datum.first + 0.25, datum.along, datum.last - 0.25]", "as": "corner_along"},
+        {"calculate": "[0, datum.up, 0]", "as": "corner_up"},
+        {"flatten": ["corner_along", "corner_up"]},
+    ]
+    joint = {"type": "circle", "size": 160, "opacity": 0}
+    return [
+        *(layer(line, "!datum.top", **stroke, color=colour) for stroke in strokes),
+        wedge,
+        layer(joint, **shape.place("along", "up"), tooltip=TIP),
+    ]
+
+
+def _leaf_labels(shape: Shape, where: str) -> Spec:
+    turn = (
+        {"align": "left", "dx": 5}
+        if shape.horizontal
+        else {"align": "right", "dx": -5, "angle": 270}
+    )
+    mark = {"type": "text", "fontSize": LABEL_SIZE, "baseline": "middle", **turn}
+    labels = layer(mark, where, **shape.place("middle", {"datum": 0}), text="label", tooltip=TIP)
+    labels["transform"] += [
+        {"calculate": "(datum.first + datum.last) / 2", "as": "middle"},
+        {"calculate": "datum.name || '(' + format(datum.size, ',') + ')'", "as": "label"},
+    ]
+    return labels
+
+
+def _cut_marks(
+    nodes: Outline, cut: Cut, shape: Shape, where: str, least_gap: float
+) -> tuple[list[Spec], list[Spec]]:
+    """Return the layers of the cut that go under the tree, and those that go over it."""
+    rule = {"type": "rule", "color": MUTED, "strokeDash": [5, 4]}
+    line = layer(rule, where, Data(up=[cut.height]), **shape.place(None, "up"))
+    if cut.k > _MOST_BOXES:
+        return [line], []
+    tops = np.flatnonzero((np.arange(len(nodes.at)) >= cut.k - 1) & (nodes.parents < cut.k - 1))
+    tops = tops[np.argsort(nodes.first[tops])]
+    clusters = nodes.clusters(cut.clusters)[tops]
+    level = np.full(len(tops), cut.height)
+    edges = {"first": nodes.first[tops] + 0.1, "last": nodes.last[tops] - 0.1}
+    boxes = layer(
+        {"type": "rect", "fillOpacity": 0.07, "tooltip": False},
+        where,
+        Data(**edges, up=level, base=0 * level, cluster=clusters),
+        **shape.place("first", "up", "last", "base"),
+        color={"field": "cluster", "type": "nominal"},
+    )
+    numbered = clusters > 0
+    spots = shape.place(
+        _spread(nodes.at[tops][numbered], least_gap, nodes.last[0]), level[numbered]
+    )
+    numbers = badges(cut.key, clusters[numbered].tolist(), where, **spots)
+    return [boxes, line] if shape.boxes else [line], numbers if cut.key.title == "Cluster" else []
+
+
+def _spread(places: Floats, gap: float, end: float) -> Floats:
+    """Move rising places apart until they are `gap` from each other, between 0 and `end`."""
+    steps = gap * np.arange(len(places))
+    pushed_up = np.maximum.accumulate(places - steps)
+    pushed_down = np.minimum.accumulate((places - steps)[::-1])[::-1]
+    lowest, highest = gap / 2, end - gap * (len(places) - 0.5)
+    return np.asarray(np.clip((pushed_up + pushed_down) / 2, lowest, highest) + steps)

@@ -1,0 +1,109 @@
+"""The number, caption, colour and shape that each cluster has in every chart."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Ints
+from klaster.charts import style
+from klaster.charts.parts import layer, lookup
+from klaster.charts.spec import Data, Spec
+from klaster.tables.inputs import as_groups
+
+Names = Mapping[Any, str] | None
+
+_MOST_IN_LEGEND = 40
+_LEGEND_LETTERS = 95
+
+
+@dataclass(frozen=True)
+class Key:
+    """Clusters by their numbers from 1. `numbers` follows the order of the labels it came from."""
+
+    numbers: list[int]
+    captions: dict[int, str]
+    title: str
+
+    @classmethod
+    def of(cls, labels: pd.Index, names: Names = None) -> "Key":
+        """Count from 1 if the distinct `labels` count from 0; number other groups in turn."""
+        given: list[Hashable] = labels.tolist()
+        if not all(_is_count(label) for label in given):
+            numbers = list(range(1, len(given) + 1))
+            return cls(numbers, dict(zip(numbers, map(str, given), strict=True)), "Group")
+        numbers = (labels.to_numpy(np.int64) + (0 in given)).tolist()
+        named = names or {}
+        captions = [f"{n} {named.get(n, '')}".strip() for n in numbers]
+        return cls(numbers, dict(zip(numbers, captions, strict=True)), "Cluster")
+
+    def describe(self, number: int) -> str:
+        """Name a cluster in a tooltip."""
+        caption = self.captions.get(number)
+        if caption is None:
+            return "In no cluster"
+        return f"Cluster {caption}" if self.title == "Cluster" else caption
+
+    def tip(self) -> str:
+        """Return an expression that names a datum's cluster."""
+        return lookup({n: self.describe(n) for n in [0, *self.captions]}, "datum.cluster")
+
+    def colour(self, legend: bool = True) -> Spec:
+        """Return the colour channel of a `cluster` field, in which 0 stands for none."""
+        return self._channel(style.colour, legend)
+
+    def shape(self) -> Spec:
+        """Return the shape channel, which shares the colour's legend."""
+        return self._channel(style.shape, legend=True)
+
+    def _channel(self, look: Any, legend: bool) -> Spec:
+        domain = [0, *self.numbers]
+        longest = min(max(map(len, self.captions.values()), default=0), 30)
+        shown = {
+            "title": self.title,
+            "values": self.numbers,
+            "labelExpr": lookup(self.captions, "datum.value"),
+            "columns": _LEGEND_LETTERS // (longest + 5),
+            "symbolSize": 90,
+            "symbolLimit": _MOST_IN_LEGEND,
+        }
+        return {
+            "field": "cluster",
+            "type": "nominal",
+            "scale": {"domain": domain, "range": [look(number) for number in domain]},
+            "legend": shown if legend and 0 < len(self.numbers) <= _MOST_IN_LEGEND else None,
+        }
+
+
+def number_rows(labels: Any, n_rows: int, names: Names = None) -> tuple[Ints, Key]:
+    """Return each row's cluster from 1, or 0 for none, and the key to those numbers."""
+    if labels is None:
+        return np.zeros(n_rows, np.int64), Key([], {}, "Cluster")
+    groups = as_groups(labels, n_rows)
+    key = Key.of(groups.names, names)
+    return np.array([*key.numbers, 0])[groups.codes], key
+
+
+def badges(key: Key, clusters: list[int], where: str | None = None, **at: Any) -> list[Spec]:
+    """Return layers that put each cluster's number in a disc of its colour, at `x` and `y`."""
+    data = Data(
+        cluster=clusters,
+        ink=[style.ink_on(style.colour(cluster)) for cluster in clusters],
+        fill=[style.colour(cluster) for cluster in clusters],
+        tip=[key.describe(cluster) for cluster in clusters],
+        **at,
+    )
+    disc = {"type": "circle", "size": 380, "opacity": 1, "stroke": "white", "strokeWidth": 1.5}
+    digits = {"type": "text", "fontWeight": "bold", "baseline": "middle", "dy": 0.5}
+    common = {"x": "x", "y": "y", "tooltip": {"field": "tip"}}
+    return [
+        layer(disc | {"fill": {"expr": "datum.fill"}}, where, data, **common),
+        layer(digits | {"fill": {"expr": "datum.ink"}}, where, data, text="cluster", **common),
+    ]
+
+
+def _is_count(label: Any) -> bool:
+    return isinstance(label, Real) and not isinstance(label, bool) and label in range(1000)

@@ -1,0 +1,69 @@
+"""One variable's distribution, stacked by cluster."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.charts.clusters import Key, Names, number_rows
+from klaster.charts.parts import TIP, fluid, layer, quantity
+from klaster.charts.spec import Data, Spec, chart
+from klaster.charts.style import ACCENT
+from klaster.charts.wording import counted
+from klaster.errors import KlasterError, choose
+from klaster.tables.inputs import as_frame, as_matrix
+
+
+@chart
+def histogram(table: Any, column: Hashable, labels: Any = None, *, names: Names = None) -> Spec:
+    """Draw the histogram of one column of `table`, stacked by the clusters in `labels`."""
+    frame = as_frame(table)
+    name = choose("column", column, frame.columns)
+    values = as_matrix(frame[[name]], allow_missing=True).values[:, 0]
+    return draw_histogram(values, *number_rows(labels, len(frame), names), str(name))
+
+
+def draw_histogram(values: Floats, clusters: Ints, key: Key, title: str) -> Spec:
+    """Return the histogram of the `values` that are not missing."""
+    present = np.isfinite(values)
+    if not present.any():
+        raise KlasterError(f"'{title}' has no values to draw.")
+    values, clusters = values[present], clusters[present]
+    edges = _edges(values)
+    shown = np.unique(clusters)
+    counts = np.array([np.histogram(values[clusters == each], edges)[0] for each in shown])
+    tops = counts.cumsum(axis=0)
+    group, bar = np.nonzero(counts)
+    tips = [
+        counted(count, "row") + (f"\n{key.describe(cluster)}" if key.numbers else "")
+        for count, cluster in zip(counts[group, bar].tolist(), shown[group].tolist(), strict=True)
+    ]
+    data = Data(
+        x=edges[bar],
+        x2=edges[bar + 1],
+        y=tops[group, bar],
+        y2=(tops - counts)[group, bar],
+        cluster=shown[group],
+        tip=tips,
+    )
+    bars = layer(
+        {"type": "rect", "stroke": "white", "strokeWidth": 0.5},
+        x=quantity("x", title, grid=False),
+        y=quantity("y", "Rows", tickMinStep=1),
+        x2="x2",
+        y2="y2",
+        color=key.colour() if key.numbers else {"value": ACCENT},
+        tooltip=TIP,
+    )
+    return fluid(data, [bars], height=220)
+
+
+def _edges(values: Floats) -> Floats:
+    """Return the bins' edges. Whole numbers get whole bins, or some bins would hold more of them."""
+    count = int(np.clip(2 * np.sqrt(len(values)), 8, 60))
+    low, high = values.min(), values.max()
+    if low == high or not (values % 1).any():
+        step = np.ceil((high - low + 1) / count)
+        return np.asarray(low - 0.5 + step * np.arange((high - low) // step + 2))
+    return np.linspace(low, high, count + 1)

@@ -1,0 +1,124 @@
+"""Maps of the rows, on a projection's axes or on two variables."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.charts.clusters import Names, number_rows
+from klaster.charts.histograms import draw_histogram
+from klaster.charts.plane import Plane, draw_plane
+from klaster.charts.spec import Spec, chart
+from klaster.charts.wording import percent
+from klaster.errors import KlasterError, choose
+from klaster.tables.inputs import as_frame, as_matrix
+
+if TYPE_CHECKING:
+    from klaster.explain.maps.projection import Projection
+
+_MOST_ARROWS = 8
+_MOST_LANDMARKS = 40
+_AXIS_NAMES = {"pca": "Principal component", "canonical": "Canonical axis", "factor": "Factor"}
+
+
+@chart
+def map(
+    projection: "Projection",
+    labels: Any = None,
+    *,
+    axes: Sequence[int] | None = None,
+    names: Names = None,
+    row_labels: bool | None = None,
+    arrows: bool = True,
+    density: bool = False,
+    population: int | None = None,
+    seed: int = 0,
+) -> Spec:
+    """Draw the rows on two of a projection's axes, to scale, or as a histogram on one.
+
+    Parameters
+    ----------
+    projection
+        The result of `klaster.project`.
+    labels
+        Each row's cluster or group.
+    axes
+        One or two axes, counted from 1. By default the first two, or the only one.
+    names
+        Names for clusters, by their numbers.
+    row_labels
+        Whether to print the rows' labels. By default, when there are at most 200.
+    arrows
+        Whether to show the eight longest loadings of a linear map.
+    density
+        Shade cells by their count of rows. Otherwise, above 2,500 rows a sample is drawn.
+    population
+        How many rows the projection's rows are a sample of, for the footnote.
+    seed
+        Fixes the sample.
+    """
+    coordinates = projection.coordinates
+    count = coordinates.shape[1]
+    chosen = [axis - 1 for axis in axes or range(1, min(count, 2) + 1)]
+    if len(chosen) > 2 or len(set(chosen) & set(range(count))) < len(chosen):
+        raise KlasterError(f"Choose one axis, or two different ones, from 1 to {count}.")
+    clusters, key = number_rows(labels, len(coordinates), names)
+    titles = [_axis_title(projection, axis) for axis in chosen]
+    if len(chosen) == 1:
+        return draw_histogram(coordinates.iloc[:, chosen[0]].to_numpy(), clusters, key, titles[0])
+    plane = Plane(
+        coordinates.iloc[:, chosen].set_axis(titles, axis=1),
+        clusters,
+        key,
+        to_scale=True,
+        row_labels=row_labels,
+        density=density,
+        seed=seed,
+        population=population,
+        arrows=_longest(projection.loadings if arrows else None, chosen, _MOST_ARROWS),
+        landmarks=_longest(projection.categories, chosen, _MOST_LANDMARKS),
+    )
+    return draw_plane(plane)
+
+
+@chart
+def scatter(
+    table: Any,
+    x: Hashable,
+    y: Hashable,
+    labels: Any = None,
+    *,
+    names: Names = None,
+    row_labels: bool | None = None,
+    density: bool = False,
+    population: int | None = None,
+    seed: int = 0,
+) -> Spec:
+    """Draw the rows of `table` on its columns `x` and `y`. The other options are those of `map`."""
+    frame = as_frame(table)
+    points = frame[[choose("column", name, frame.columns) for name in (x, y)]]
+    values = as_matrix(points, allow_missing=True, allow_symmetric=True).values
+    if np.isnan(values).any(axis=1).all():
+        raise KlasterError(f"No row has both '{x}' and '{y}'.")
+    clusters, key = number_rows(labels, len(frame), names)
+    points = pd.DataFrame(values, points.index, points.columns)
+    return draw_plane(Plane(points, clusters, key, False, row_labels, density, seed, population))
+
+
+def _axis_title(projection: "Projection", axis: int) -> str:
+    title = f"{_AXIS_NAMES.get(projection.method, 'Dimension')} {axis + 1}"
+    share = projection.axes["share"].iloc[axis]
+    of_what = "separation" if projection.method == "canonical" else "variation"
+    return f"{title} ({percent(share)} of the {of_what})" if np.isfinite(share) else title
+
+
+def _longest(table: pd.DataFrame | None, axes: list[int], most: int) -> pd.DataFrame | None:
+    if table is None:
+        return None
+    values = np.nan_to_num(table.to_numpy(np.float64)[:, axes])
+    kept = np.argsort(-np.hypot(*values.T), kind="stable")[:most]
+    names = [
+        ": ".join(str(n) for n in name) if type(name) is tuple else name for name in table.index
+    ]
+    return pd.DataFrame(values[kept], [names[at] for at in kept])

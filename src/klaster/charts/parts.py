@@ -1,0 +1,82 @@
+"""Pieces of Vega-Lite that many charts are made of."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from klaster.charts.spec import Data, Spec
+from klaster.charts.style import GREY, MUTED, WIDTH
+
+PLOT_WIDTH = WIDTH - 70  # leaves room for an axis
+ROW_HEIGHT = 22
+TIP: Spec = {"field": "tip", "type": "nominal"}
+
+
+def figure(data: Data, layers: list[Spec], width: float, height: float, **more: Any) -> Spec:
+    """Return layers drawn on one pair of axes.
+
+    A narrow page may set its width to the room there is, less ``usermeta["margin"]`` if given.
+    """
+    return {"data": data, "layer": layers, "width": round(width), "height": round(height), **more}
+
+
+def fluid(data: Data, layers: list[Spec], height: float, width: float = WIDTH, **more: Any) -> Spec:
+    """Return a figure whose width takes in its labels, and which a narrow page may squeeze."""
+    fitting = {"autosize": {"type": "fit-x", "contains": "padding"}, "usermeta": {"margin": 0}}
+    return figure(data, layers, width, height, **fitting, **more)
+
+
+def panels(views: list[Spec], columns: int, **more: Any) -> Spec:
+    """Return figures side by side, each on its own axes."""
+    return {"concat": views, "columns": columns, "spacing": 24, **more}
+
+
+def layer(mark: Spec, where: str | None = None, data: Data | None = None, **encoding: Any) -> Spec:
+    """Return one layer. A channel given as text is that field's quantity, or its `x2` or `y2`."""
+    channels = {
+        name: channel
+        if not isinstance(channel, str)
+        else {"field": channel} | ({} if name in ("x2", "y2", "text") else {"type": "quantitative"})
+        for name, channel in encoding.items()
+    }
+    filtered = {"transform": [{"filter": where}]} if where else {}
+    return {"mark": mark, "encoding": channels, **filtered, **({"data": data} if data else {})}
+
+
+def quantity(
+    field: str, title: object, domain: Iterable[Any] | None = None, **axis: Any
+) -> dict[str, Any]:
+    """Return a position channel with a titled axis, on exactly `domain` if that is given."""
+    scale = {"zero": False} if domain is None else {"domain": list(domain), "nice": False}
+    axis = {"title": None if title is None else str(title), "tickCount": 6, **axis}
+    return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
+
+
+def places(field: str, names: Iterable[object], title: object = None, **axis: Any) -> Spec:
+    """Return a position channel whose field numbers `names` from 0, in their order."""
+    texts = dict(enumerate(names))
+    labels = {"labelExpr": lookup(texts, "datum.value"), "labelAngle": 0}
+    plain = {"title": None if title is None else str(title), "ticks": False, "domain": False}
+    return {
+        "field": field,
+        "type": "ordinal",
+        "scale": {"domain": list(texts)},
+        "axis": labels | plain | {"labelPadding": 8} | axis,
+    }
+
+
+def lookup(texts: Mapping[int, object], key: str) -> str:
+    """Return an expression for the text under `key`. JSON's quoting keeps the texts inert."""
+    return f"({json.dumps({str(number): str(text) for number, text in texts.items()})})[{key}]"
+
+
+def reference_line(channel: str, at: float, dashed: bool = False) -> Spec:
+    """Return a line across the plot at a value of the `x` or the `y` axis."""
+    look = {"color": MUTED, "strokeDash": [5, 4]} if dashed else {"color": GREY}
+    return layer({"type": "rule", **look}, None, Data(at=[at]), **{channel: "at"})
+
+
+def footnote(text: str) -> Spec:
+    """Return a figure's title property, set as small print under it."""
+    look = {"orient": "bottom", "color": MUTED, "fontWeight": "normal", "fontSize": 11}
+    return {"title": {"text": text, "limit": WIDTH, "offset": 10, **look}} if text else {}

@@ -1,0 +1,189 @@
+"""How the clusters differ: their means and their distributions."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.charts.basic import shades
+from klaster.charts.clusters import Key, Names
+from klaster.charts.parts import (
+    TIP,
+    figure,
+    fluid,
+    footnote,
+    layer,
+    lookup,
+    panels,
+    places,
+    quantity,
+    reference_line,
+)
+from klaster.charts.spec import Data, Spec, chart
+from klaster.charts.style import INK
+from klaster.errors import KlasterError, choose
+
+if TYPE_CHECKING:
+    from klaster.explain.profiles.profile import Profile
+
+Variables = Sequence[Hashable] | None
+
+_MOST_MEANS = 24
+_MOST_DISTRIBUTIONS = 9
+_MOST_SHADED = 80
+_Z_TITLE = "Mean, in standard deviations from the overall mean"
+
+
+@chart
+def means(profile: "Profile", *, variables: Variables = None, names: Names = None) -> Spec:
+    """Draw each cluster's means with their 95% intervals, in standard deviations.
+
+    Parameters
+    ----------
+    profile
+        The result of `klaster.profile`.
+    variables
+        The measures to show. By default, the 24 on which the clusters differ most.
+    names
+        Names for clusters, by their numbers.
+    """
+    key = Key.of(profile.clusters.index, names)
+    chosen, note = _strongest(profile, variables, _MOST_MEANS)
+    data = _cells(profile, chosen, key, "z", "z_low", "z_high", "mean")
+    count = len(key.numbers)
+    step = min(4, 22 / count)
+    shift = {"yOffset": {"expr": f"(datum.place - {(count - 1) / 2}) * {step}"}}
+    y = places("variable", profile.overall.index[chosen], grid=True)
+    where = {"x": quantity("z", _Z_TITLE), "y": y}
+    colour = key.colour()
+    point = {"type": "point", "filled": True, "size": 70 if count < 7 else 48, "opacity": 1}
+    layers = [
+        reference_line("x", 0),
+        layer(
+            {"type": "line", "orient": "horizontal", "opacity": 0.35, **shift},
+            **where,
+            color=colour,
+        ),
+        # The interval of a cluster of two or three rows would stretch the axis past all the means.
+        layer(
+            {"type": "rule", "strokeWidth": 1.5, "clip": True, **shift},
+            x="z_low",
+            x2="z_high",
+            y=y,
+            color=colour,
+        ),
+        layer(point | shift, **where, color=colour, shape=key.shape(), tooltip=TIP),
+    ]
+    z = [0, *(value for value in data.columns["z"] if value is not None)]
+    where["x"]["scale"] = {"domain": [min(z) - 0.4, max(z) + 0.4], "nice": False}
+    row_height = 44 if len(chosen) <= 8 else 30
+    tip = _tip(profile, chosen, key, "'mean ' + " + _written("mean"))
+    return fluid(data, layers, row_height * len(chosen), transform=[tip], **note)
+
+
+@chart
+def mean_matrix(profile: "Profile", *, variables: Variables = None, names: Names = None) -> Spec:
+    """Shade each cluster's means, for many variables or clusters. The options are as in `means`."""
+    key = Key.of(profile.clusters.index, names)
+    chosen, note = _strongest(profile, variables, _MOST_SHADED)
+    captions = key.numbers if key.title == "Cluster" else list(key.captions.values())
+    where = {
+        "x": places("place", captions, key.title, orient="top"),
+        "y": places("variable", profile.overall.index[chosen]),
+    }
+    shade = shades("z", "Standard deviations from the overall mean", 2)
+    ink = {"expr": f"abs(datum.z) > 1.3 ? 'white' : '{INK}'"}
+    layers = [layer({"type": "rect", "stroke": "white"}, **where, color=shade, tooltip=TIP)]
+    width = min(64, 600 // len(captions))
+    if width >= 40:
+        text = {"type": "text", "fontSize": 10, "fill": ink, "text": {"expr": _written("mean", 5)}}
+        layers.append(layer(text, **where, tooltip=TIP))
+    tip = _tip(profile, chosen, key, "'mean ' + " + _written("mean"))
+    data = _cells(profile, chosen, key, "z", "mean")
+    height = (22 if len(chosen) <= 30 else 16) * len(chosen)
+    return figure(data, layers, width * len(captions), height, transform=[tip], **note)
+
+
+@chart
+def distributions(profile: "Profile", *, variables: Variables = None, names: Names = None) -> Spec:
+    """Draw box plots by cluster in the variables' own units, from the 5th to the 95th percentile.
+
+    The options are as in `means`. By default there are up to nine variables.
+    """
+    key = Key.of(profile.clusters.index, names)
+    chosen, note = _strongest(profile, variables, _MOST_DISTRIBUTIONS)
+    data = _cells(profile, chosen, key, "p05", "q1", "median", "q3", "p95")
+    captions = key.numbers if key.title == "Cluster" else list(key.captions.values())
+    y, colour = places("place", captions), key.colour()
+    across = 2 if len(chosen) in (1, 2, 4) else 3
+    views = []
+    for place, name in enumerate(profile.overall.index[chosen]):
+        x = quantity("p05", name, tickCount=4, titleLimit=210, labelOverlap=True, labelSeparation=6)
+        layers = [
+            layer({"type": "rule"}, x=x, x2="p95", y=y, color=colour),
+            layer(
+                {"type": "bar", "height": 11, "minBandSize": 3},
+                x="q1",
+                x2="q3",
+                y=y,
+                color=colour,
+                tooltip=TIP,
+            ),
+            layer(
+                {"type": "tick", "color": INK, "thickness": 2, "size": 13, "opacity": 1},
+                x="median",
+                y=y,
+            ),
+        ]
+        size = {"width": 330 if across == 2 else 205, "height": 17 * len(captions) + 4}
+        views.append(
+            {"layer": layers, "transform": [{"filter": f"datum.variable == {place}"}], **size}
+        )
+    middle = f"'median ' + {_written('median')} + ', middle half ' + {_written('q1')}"
+    tip = _tip(profile, chosen, key, f"{middle} + ' to ' + {_written('q3')}")
+    return panels(views, across, data=data, transform=[tip], **note)
+
+
+def _by_cluster(profile: "Profile", statistic: str) -> Floats:
+    values: Floats = profile.measures[statistic].to_numpy(np.float64)
+    return values.reshape(len(profile.clusters), -1)
+
+
+def _strongest(profile: "Profile", variables: Variables, most: int) -> tuple[Ints, Spec]:
+    """Return the places of the measures to show, in the table's order, and a note if not all."""
+    known: pd.Index = profile.overall.index
+    if variables is None:
+        offered = np.arange(len(known))
+    else:
+        offered = known.get_indexer(
+            [name if name in known else choose("measure", name, known) for name in variables]
+        )
+    if not len(offered):
+        raise KlasterError("There are no measures to draw: the profile has only categories.")
+    if len(offered) <= most:
+        return offered, {}
+    spread = np.nansum(_by_cluster(profile, "strength") ** 2, axis=0)[offered]
+    kept = offered[np.sort(np.argsort(-spread, kind="stable")[:most])]
+    return kept, footnote(
+        f"The {most} of {len(offered)} variables on which the clusters differ most."
+    )
+
+
+def _cells(profile: "Profile", chosen: Ints, key: Key, *statistics: str) -> Data:
+    place, variable = np.indices((len(key.numbers), len(chosen))).reshape(2, -1)
+    # Variables differ in their units, so their numbers go as lists, which are not rounded.
+    numbers = {name: _by_cluster(profile, name)[:, chosen].ravel().tolist() for name in statistics}
+    return Data(place=place, variable=variable, cluster=np.array(key.numbers)[place], **numbers)
+
+
+def _written(field: str, longest: int = 12) -> str:
+    value = f"datum.{field}"
+    form = f"abs({value}) >= 1e{longest} ? '.3s' : abs({value}) >= 100 ? ',.0f' : abs({value}) >= 0.1 ? '.3r' : '.2~g'"
+    return f"(isValid({value}) ? format({value}, {form}) : '')"
+
+
+def _tip(profile: "Profile", chosen: Ints, key: Key, numbers: str) -> Spec:
+    variable = lookup(dict(enumerate(profile.overall.index[chosen])), "datum.variable")
+    return {"calculate": f"{key.tip()} + '\\n' + {variable} + ': ' + {numbers}", "as": "tip"}

@@ -1,0 +1,104 @@
+"""Dendrograms."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from klaster.charts.branches import Cut, Shape, draw_branches
+from klaster.charts.clusters import Names, number_rows
+from klaster.charts.outline import MOST_TIPS
+from klaster.charts.parts import PLOT_WIDTH, footnote, panels
+from klaster.charts.plane import MOST_LABELS, has_names
+from klaster.charts.spec import Spec, chart
+
+if TYPE_CHECKING:
+    from klaster.trees.tree import Tree
+
+_FOLDED = "A triangle is a folded branch, with its size in brackets."
+
+
+@chart
+def dendrogram(
+    tree: "Tree",
+    k: int | None = None,
+    *,
+    height: float | None = None,
+    labels: Any = None,
+    names: Names = None,
+    horizontal: bool | None = None,
+    triangular: bool = False,
+    boxes: bool = True,
+    height_title: str | None = None,
+) -> Spec:
+    """Draw a tree, with its branches coloured by a cut. Above 200 rows, branches are folded.
+
+    Parameters
+    ----------
+    tree
+        The tree. For one branch alone, pass ``tree.branch(...)``.
+    k, height
+        Where to cut it. With neither, it is drawn uncut.
+    labels
+        Each row's cluster or group, for the colours. By default, those of the cut.
+    names
+        Names for clusters, by their numbers.
+    horizontal
+        Whether the leaves run down the side. By default they do if their names are shown.
+    triangular
+        Join the branches with straight lines.
+    boxes
+        Shade a box around each branch of the cut.
+    height_title
+        What the heights measure, for their axis.
+    """
+    if horizontal is None:
+        horizontal = has_names(tree.rows) and tree.n_rows <= MOST_LABELS
+    size = (min(320, 26 * tree.n_rows), 580) if horizontal else (PLOT_WIDTH, 300)
+    shape = Shape(horizontal, triangular, *size, height_title or _height_title(tree), boxes)
+    spec = draw_branches(tree, _cut(tree, k, height, labels, names), shape)
+    return spec | footnote(_FOLDED if tree.n_rows > MOST_LABELS else "")
+
+
+@chart
+def dendrograms(
+    trees: Mapping[str, "Tree"],
+    k: int | None = None,
+    *,
+    labels: Mapping[str, Any] | None = None,
+    triangular: bool = False,
+) -> Spec:
+    """Draw several trees side by side, each under its title and cut at `k`.
+
+    `labels` may give the rows' clusters in each tree, by the same titles.
+    """
+    views = []
+    for title, tree in trees.items():
+        horizontal = has_names(tree.rows) and tree.n_rows <= MOST_LABELS
+        size = (200, 230) if horizontal else (310, 200)
+        shape = Shape(horizontal, triangular, *size, "Height", opens=False)
+        cut = _cut(tree, k, None, (labels or {}).get(title), None)
+        views.append(draw_branches(tree, cut, shape) | {"title": str(title)})
+    apart = {"scale": {"color": "independent", "fill": "independent"}}
+    return panels(views, columns=2, resolve=apart)
+
+
+def _height_title(tree: "Tree") -> str:
+    method = tree.method.replace("_", " ")
+    spelled = {"ward": "Ward", "diana": "DIANA", "rms": "RMS"}.get(method, method)
+    return "Height" if method == "unknown" else f"Height ({spelled} distance)"
+
+
+def _cut(tree: "Tree", k: int | None, height: float | None, labels: Any, names: Names) -> Cut:
+    branches = None if k is None and height is None else tree.cut(k, height=height)
+    labels = branches if labels is None else labels
+    if labels is not None and tree.is_leaf is not None and len(labels) == len(tree.is_leaf):
+        labels = np.asarray(labels, object)[tree.is_leaf]
+    clusters, key = number_rows(labels, tree.n_rows, names)
+    count = 1 if branches is None else int(branches.max()) + 1
+    if count == 1:
+        return Cut(clusters, key)
+    if height is None:
+        made = tree.n_rows - count
+        height = float(tree.heights[:made].max(initial=0) + tree.heights[made:].min()) / 2
+    return Cut(clusters, key, min(count, MOST_TIPS), height)

@@ -1,0 +1,74 @@
+"""The document as an Excel workbook: its text on the first sheet, then a sheet for each table."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from klaster.report.document import Cards, Command, Document, Facts, Table, Text
+from klaster.report.grid import GridColumn, lay_out
+from klaster.tables.writing.workbook import new_workbook, write_sheet, write_text
+
+_LONGEST_SHEET_NAME = 31
+_LONGEST_PARAGRAPH = 30_000
+_NOT_IN_SHEET_NAMES = re.compile(r"[\[\]:*?/\\'\x00-\x1f]")
+_HEADING_ROW = 3
+
+
+def write_xlsx(document: Document, path: Path) -> None:
+    """Write the workbook to `path`, with numbers as numbers, unrounded."""
+    with new_workbook(path) as workbook:
+        title = workbook.add_format({"bold": True, "font_size": 14})
+        wrapped = workbook.add_format({"text_wrap": True, "valign": "top"})
+        summary = workbook.add_worksheet("Summary")
+        summary.set_column(0, 0, 120)
+        summary.hide_gridlines(2)
+        for row, text in enumerate([document.title, document.subtitle, "", *_prose(document)]):
+            write_text(summary, row, 0, text[:_LONGEST_PARAGRAPH], wrapped if row else title)
+        taken = {"summary", "history"}  # Excel keeps the second for itself
+        for table in document.find(Table):
+            sheet = workbook.add_worksheet(_sheet_name(table.title, taken))
+            write_text(sheet, 0, 0, table.title, title)
+            write_text(sheet, 1, 0, table.reading[:_LONGEST_PARAGRAPH])
+            _write_table(workbook, sheet, lay_out(table))
+
+
+def _write_table(workbook: Any, sheet: Any, grid: list[GridColumn]) -> None:
+    cells = pd.DataFrame({at: pd.Series(each.values, dtype=object) for at, each in enumerate(grid)})
+    cells.columns = [each.column.in_words for each in grid]
+    formats = [_number_format(each) for each in grid]
+    write_sheet(workbook, sheet, cells, first_row=_HEADING_ROW, number_formats=formats)
+    sheet.freeze_panes(_HEADING_ROW + 1, sum(each.is_index for each in grid))
+
+
+def _number_format(shown: GridColumn) -> str | None:
+    if not shown.is_numeric or shown.column.style == "plain":
+        return None
+    if shown.column.style == "percent":
+        return "0.0%"
+    if shown.column.style == "p":
+        return "[<0.001]0.0E+00;0.000"
+    decimals = shown.decimals()
+    return None if decimals is None else f"#,##0.{'0' * decimals}".rstrip(".")
+
+
+def _prose(document: Document) -> Iterator[str]:
+    for block in document.blocks():
+        if isinstance(block, Text | Command):
+            yield block.text
+        elif isinstance(block, Facts):
+            yield from (f"{fact.label}: {fact.value}. {fact.reading}" for fact in block.facts)
+        elif isinstance(block, Cards):
+            yield from (f"{card.title} ({card.size}): {card.text}" for card in block.cards)
+
+
+def _sheet_name(title: str, taken: set[str]) -> str:
+    stem = " ".join(_NOT_IN_SHEET_NAMES.sub(" ", title).split()) or "Table"
+    name, copy = stem[:_LONGEST_SHEET_NAME].strip(), 1
+    while name.lower() in taken:
+        copy += 1
+        name = f"{stem[: _LONGEST_SHEET_NAME - 4]} {copy}"
+    taken.add(name.lower())
+    return name
