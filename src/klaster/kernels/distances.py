@@ -51,7 +51,7 @@ class Points(NamedTuple):
     column_weights: Floats
     matrix: Floats  # condensed distances between `matrix_rows` rows
     matrix_rows: int
-    index: Ints  # each point's row in that matrix
+    places: Ints  # each point's row in that matrix
 
 
 def from_rows(values: Floats, metric: int, power: float, column_weights: Floats) -> Points:
@@ -63,10 +63,10 @@ def from_rows(values: Floats, metric: int, power: float, column_weights: Floats)
     return Points(metric, power, plain, columns, column_weights, np.zeros(0), 0, np.arange(n_rows))
 
 
-def from_matrix(matrix: Floats, matrix_rows: int, index: Ints) -> Points:
-    """Present the rows `index` of a condensed matrix to `fill_distances`."""
+def from_matrix(matrix: Floats, matrix_rows: int, places: Ints) -> Points:
+    """Present the rows `places` of a condensed matrix to `fill_distances`."""
     no_columns = np.zeros((0, 0))
-    return Points(PRECOMPUTED, 1.0, False, no_columns, np.zeros(0), matrix, matrix_rows, index)
+    return Points(PRECOMPUTED, 1.0, False, no_columns, np.zeros(0), matrix, matrix_rows, places)
 
 
 @inlined
@@ -110,11 +110,11 @@ def _fill(points: Points, row: int, start: int, stop: int, out: Floats) -> None:
 
 @inlined
 def _read_matrix(points: Points, row: int, start: int, stop: int, out: Floats) -> None:
-    matrix, n_rows, index = points.matrix, points.matrix_rows, points.index
-    own = index[row]
+    matrix, n_rows, places = points.matrix, points.matrix_rows, points.places
+    own = places[row]
     own_offset = row_offset(n_rows, own)
     for place in range(stop - start):
-        other = index[np.uint64(start + place)]
+        other = places[np.uint64(start + place)]
         if other > own:
             out[place] = matrix[np.uint64(own_offset + other)]
         else:
@@ -216,7 +216,7 @@ def _angles(points: Points, row: int, first: int) -> Lanes:
 @kernel
 def fill_condensed(points: Points, first_row: int, last_row: int, out: Floats) -> None:
     """Write the part of the condensed matrix `out` that belongs to rows ``first_row:last_row``."""
-    n_rows = len(points.index)
+    n_rows = len(points.places)
     tile = tile_rows(points)
     for start in range(first_row, n_rows, tile):
         stop = min(start + tile, n_rows)

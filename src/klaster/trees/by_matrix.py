@@ -1,7 +1,7 @@
 """Linkage under any metric, on a condensed matrix that shrinks in place round by round."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -57,10 +57,10 @@ class Sweep:
 
 def nearest_rows(source: Source, groups: Ints | None = None) -> tuple[Ints, Floats]:
     """Return each row's nearest row outside its group, and their cost."""
-    padded = np.zeros(0) if groups is None else np.append(groups, np.zeros(WIDTH))
+    padded = np.zeros(0) if groups is None else np.pad(groups.astype(np.float64), (0, WIDTH))
     sweep = Sweep(len(source.sizes), len(source.sizes))
     for wave in sweep.waves():
-        sweep.run(lambda *part: scan_rows(source, padded, *part), *wave)
+        sweep.run(partial(scan_rows, source, padded), *wave)
     return sweep.nearest()
 
 
@@ -131,10 +131,7 @@ def _contract(source: Source, after: Round, buffer: Floats) -> tuple[Ints, Float
         overlaps = source.points.matrix is buffer and begin + len(target) > unread
         out = np.empty_like(target) if overlaps else target
 
-        def contract(first: int, *rest: Any, out: Floats = out, begin: int = begin) -> None:
-            contract_rows(source, after, first, *rest, out[_row_start(n_after, first) - begin :])
-
-        sweep.run(contract, start, stop)
+        sweep.run(partial(contract_rows, source, after, out, begin), start, stop)
         if overlaps:
             target[:] = out
     return sweep.nearest()

@@ -71,7 +71,7 @@ class Space:
         if self.values is not None:
             return replace(self, rows=rows, values=self.values[positions])
         return replace(
-            self, rows=rows, recipe=self.recipe._replace(index=self.recipe.index[positions])
+            self, rows=rows, recipe=self.recipe._replace(places=self.recipe.places[positions])
         )
 
     def condensed(self) -> Floats:

@@ -262,5 +262,5 @@ class Tree:
     def _tops(self, made: int) -> Ints:
         """Return the clusters after `made` merges, as nodes from left to right."""
         parts = np.append(self.merges[made:], 2 * self.n_rows - 2)
-        nodes = parts[parts < self.n_rows + made]
-        return nodes[self.layout.starts[nodes].argsort()]
+        nodes: Ints = parts[parts < self.n_rows + made]
+        return nodes.take(self.layout.starts[nodes].argsort())

@@ -108,19 +108,20 @@ def scan_rows(
 def contract_rows(
     source: Source,
     after: Round,
+    out: Floats,
+    first_cell: int,
     start: int,
     stop: int,
     minima: Minima,
     lines: Floats,
-    out: Floats,
 ) -> None:
     """Write the rows ``start:stop`` of the matrix after a round into `out`, and note their minima.
 
-    A new row reads no old row before its own, so the matrix can shrink in place.
+    `out` holds that matrix from `first_cell` on. A new row reads no old row before its own, so
+    the matrix can shrink in place.
     """
     method, sizes, firsts, n_rows = source.method, source.sizes, after.firsts, len(after.firsts)
     own, other, line = lines[0], lines[1], lines[2]
-    written = 0
     for row in range(start, stop):
         first, second = firsts[row], after.seconds[row]
         _load_costs(source, first, first + 1, own)
@@ -135,10 +136,10 @@ def contract_rows(
                 break
             a, b = np.uint64(firsts[column]), np.uint64(after.seconds[column])
             own[a] = updated(method, own[a], own[b], after.costs[column], sizes[a], sizes[b], size)
+        offset = row_offset(n_rows, row) - first_cell
         for column in range(row + 1, n_rows):
             cost = own[np.uint64(firsts[np.uint64(column)])]
-            line[np.uint64(column)] = out[np.uint64(written + column - row - 1)] = cost
-        written += n_rows - row - 1
+            line[np.uint64(column)] = out[np.uint64(offset + column)] = cost
         _note_minima(line, row, n_rows, minima)
 
 

@@ -174,7 +174,7 @@ def _split(division: Division, start: int, stop: int) -> None:
             state[TO_REST, place] = state[FRESH_SUM, place] = state[TO_SPLINTER, place]
     for column in range(len(points.columns)):
         _partition(points.columns[column], sides, start, stop, spare)
-    middle = _partition(points.index, sides, start, stop, spare)
+    middle = _partition(points.places, sides, start, stop, spare)
     for line in range(IN_SPLINTER):
         _partition(state[line], sides, start, stop, spare)
     for place in range(start, stop):
