@@ -120,7 +120,7 @@ def _tip(key: Key) -> str:
 
 
 def _limbs(key: Key, shape: Shape, first: str, last: str) -> list[Spec]:
-    along = quantity("along", None) | {"axis": None}
+    along = quantity("along", None, **dict.fromkeys(("labels", "ticks", "domain", "grid"), False))
     along["scale"] = {"domain": {"expr": f"[{first}, {last}]"}, "reverse": shape.horizontal}
     up = quantity(
         "up", shape.height_title, grid=False, orient="top" if shape.horizontal else "left"
@@ -196,9 +196,12 @@ def _cut_marks(
         color={"field": "cluster", "type": "nominal"},
     )
     numbered = clusters > 0
-    spots = shape.place(
-        _spread(nodes.at[tops][numbered], least_gap, nodes.last[0]), level[numbered]
-    )
+    along = nodes.at[tops]
+    if shape.triangular:  # where the slanted limb crosses the cut
+        low, parents = nodes.heights[tops], nodes.parents[tops]
+        rise = np.maximum(nodes.heights[parents] - low, 1e-300)
+        along = along + (nodes.at[parents] - along) * np.clip(level - low, 0, rise) / rise
+    spots = shape.place(_spread(along[numbered], least_gap, nodes.last[0]), level[numbered])
     numbers = badges(cut.key, clusters[numbered].tolist(), where, **spots)
     return [boxes, line] if shape.boxes else [line], numbers if cut.key.title == "Cluster" else []
 

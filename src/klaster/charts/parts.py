@@ -44,10 +44,10 @@ def layer(mark: Spec, where: str | None = None, data: Data | None = None, **enco
 
 
 def quantity(
-    field: str, title: object, domain: Iterable[Any] | None = None, **axis: Any
+    field: str, title: object, ends: Iterable[Any] | None = None, **axis: Any
 ) -> dict[str, Any]:
-    """Return a position channel with a titled axis, on exactly `domain` if that is given."""
-    scale = {"zero": False} if domain is None else {"domain": list(domain), "nice": False}
+    """Return a position channel with a titled axis, between `ends` if they are given."""
+    scale = {"zero": False} if ends is None else {"domain": list(ends), "nice": False}
     axis = {"title": None if title is None else str(title), "tickCount": 6, **axis}
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 

@@ -12,7 +12,7 @@ LABEL_SIZE = 10
 _LONGEST_LABEL = 28
 _LINE_HEIGHT = 12
 _POINT_RADIUS = 4
-_REACHES = (6, 12, 20, 30, 42, 56, 72, 90)
+_REACHES = (6, 12, 20, 30, 42, 56, 72, 90, 110, 135, 165)
 # Upper bounds on the widths of Helvetica's and Arial's letters, in ems.
 _WIDTHS = {
     **dict.fromkeys("ijl'|", 0.26),
@@ -76,7 +76,7 @@ def place_labels(
 
 def _places(x: float, y: float, span: int, reach: int) -> Iterator[tuple[float, float, int, int]]:
     """Yield spots at `reach` from a point, and the corner of a box that touches each from afar."""
-    for across, down, side, level in _directions(8 if reach < 20 else 16):
+    for across, down, side, level in _directions(8 if reach < 20 else 16 if reach < 70 else 32):
         end_x, end_y = x + reach * across, y + reach * down
         yield end_x, end_y, round(end_x - span * side), round(end_y - _LINE_HEIGHT * level)
 
