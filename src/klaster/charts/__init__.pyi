@@ -10,3 +10,5 @@ from .profiles import mean_matrix as mean_matrix
 from .profiles import means as means
 from .trees import dendrogram as dendrogram
 from .trees import dendrograms as dendrograms
+from .flows import splits as splits
+from .heat import heatmap as heatmap

@@ -48,6 +48,7 @@ class Shape:
     height_title: str
     boxes: bool = True
     opens: bool = True
+    leaf_labels: bool = True
 
     def place(self, along: Any, up: Any, along2: Any = None, up2: Any = None) -> Spec:
         """Assign what goes along the leaves, and what goes up the tree, to x and y."""
@@ -76,7 +77,9 @@ def draw_branches(tree: "Tree", cut: Cut, shape: Shape) -> Spec:
     ]
     side, across = ("height", "width") if shape.horizontal else ("width", "height")
     room = f"datum.span * {side if shape.opens else length} / {window} >= {LABEL_SIZE}"
-    layers = [*_limbs(cut.key, shape, first, last), _leaf_labels(shape, f"datum.closed && {room}")]
+    layers = _limbs(cut.key, shape, first, last)
+    if shape.leaf_labels:
+        layers.append(_leaf_labels(shape, f"datum.closed && {room}"))
     if cut.height is not None:
         whole = f"{window} == {n_tips}"
         under, over = _cut_marks(nodes, cut, shape, whole, _BADGE_PIXELS * n_tips / length)

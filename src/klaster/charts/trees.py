@@ -56,7 +56,7 @@ def dendrogram(
         horizontal = has_names(tree.rows) and tree.n_rows <= MOST_LABELS
     size = (min(320, 26 * tree.n_rows), 580) if horizontal else (PLOT_WIDTH, 300)
     shape = Shape(horizontal, triangular, *size, height_title or _height_title(tree), boxes)
-    spec = draw_branches(tree, _cut(tree, k, height, labels, names), shape)
+    spec = draw_branches(tree, find_cut(tree, k, height, labels, names), shape)
     return spec | footnote(_FOLDED if tree.n_rows > MOST_LABELS else "")
 
 
@@ -77,7 +77,7 @@ def dendrograms(
         horizontal = has_names(tree.rows) and tree.n_rows <= MOST_LABELS
         size = (200, 230) if horizontal else (310, 200)
         shape = Shape(horizontal, triangular, *size, "Height", opens=False)
-        cut = _cut(tree, k, None, (labels or {}).get(title), None)
+        cut = find_cut(tree, k, None, (labels or {}).get(title), None)
         views.append(draw_branches(tree, cut, shape) | {"title": str(title)})
     apart = {"scale": {"color": "independent", "fill": "independent"}}
     return panels(views, columns=2, resolve=apart)
@@ -89,7 +89,8 @@ def _height_title(tree: "Tree") -> str:
     return "Height" if method == "unknown" else f"Height ({spelled} distance)"
 
 
-def _cut(tree: "Tree", k: int | None, height: float | None, labels: Any, names: Names) -> Cut:
+def find_cut(tree: "Tree", k: int | None, height: float | None, labels: Any, names: Names) -> Cut:
+    """Return what the options of `dendrogram` say about the cut and the colours."""
     branches = None if k is None and height is None else tree.cut(k, height=height)
     labels = branches if labels is None else labels
     if labels is not None and tree.is_leaf is not None and len(labels) == len(tree.is_leaf):

@@ -1,4 +1,4 @@
-// Draws each chart when it first comes near the screen, from the specs that Python stored.
+// Draws the charts on show, from the specs that Python stored.
 
 const store = JSON.parse(document.getElementById("store").textContent);
 const drawn = new Map();
@@ -37,21 +37,25 @@ async function embed(plot) {
   const spec = JSON.parse(JSON.stringify(store.specs[plot.dataset.spec]), withRows);
   const room = plot.closest("section").clientWidth;
   const narrow = room < NARROWEST;
-  if (narrow && spec.concat) spec.columns = 1;
-  if (narrow && spec.usermeta?.fluid) {
-    Object.assign(spec, { width: room, autosize: { type: "fit-x", contains: "padding" } });
+  const meta = (spec.usermeta ??= {});
+  if (narrow && spec.concat && !meta.inseparable) spec.columns = 1;
+  if (narrow && "margin" in meta) {
+    if (meta.map) spec.height *= (room - meta.margin) / spec.width;
+    spec.width = room - meta.margin;
   }
+  if (store.directory) addMarker(spec);
   const config = structuredClone(store.look.theme);
   if (narrow) config.axis.labelLimit = config.legend.labelLimit = 100;
-  const holder = plot.appendChild(element("div"));
   const options = { mode: "vega-lite", renderer: "svg", actions: false, config };
-  const { view } = await vegaEmbed(holder, spec, options);
-  holder.className = "";
-  const svg = holder.querySelector("svg");
-  svg.style.minWidth = `${Math.min(svg.getAttribute("width"), NARROWEST)}px`;
+  const { view } = await vegaEmbed(plot, spec, options);
+  plot.className = "scroll plot"; // without the embedder's own layout
+  const svg = plot.querySelector("svg");
+  const fits = narrow && svg.getAttribute("width") < 1.25 * room;
+  if (!fits) svg.style.minWidth = `${Math.min(svg.getAttribute("width"), NARROWEST + 100)}px`;
   plot.style.minHeight = "";
-  const chart = { view, spec };
-  plot.dispatchEvent(new CustomEvent("drawn", { detail: chart, bubbles: true }));
+  const chart = { plot, view, spec };
+  if (meta.tree) makeOpenable(chart);
+  if (store.directory) await markFound(chart);
   plot.dataset.drawn = "";
   return chart;
 }

@@ -1,0 +1,34 @@
+// Opens a branch of a dendrogram, by click or by button. The chart itself lays the branch out.
+
+const spanOf = (node) => node.last - node.first;
+
+async function openBranch({ plot, view, spec }, node) {
+  const root = spec.data.values[0];
+  const bar = plot.previousElementSibling;
+  bar.querySelector(".whole").hidden = spanOf(node) === spanOf(root);
+  await view.signal("first", node.first).signal("last", node.last).runAsync();
+}
+
+function makeOpenable(chart) {
+  const { plot, view, spec } = chart;
+  const nodes = spec.data.values;
+  const clusters = nodes
+    .filter((node) => node.cluster && !nodes[node.parent].cluster && spanOf(node) > 1)
+    .sort((one, other) => one.cluster - other.cluster);
+  const buttons = (clusters.length > 30 ? [] : clusters).map((node) => {
+    const button = action(() => openBranch(chart, node), chip(node.cluster));
+    button.setAttribute("aria-label", `Open the branch of cluster ${node.cluster}`);
+    return button;
+  });
+  const whole = action(() => openBranch(chart, nodes[0]), "Whole tree");
+  whole.classList.add("whole");
+  whole.hidden = true;
+  const hint = `Click a fork to open its branch${buttons.length ? ", or choose a cluster:" : "."}`;
+  plot.before(element("div", { className: "branches" }, hint, ...buttons, whole));
+  view.addEventListener("click", async (_, item) => {
+    const node = nodes[item?.datum?.node];
+    if (!node || spanOf(node) < 2) return;
+    await openBranch(chart, node);
+    plot.previousElementSibling.scrollIntoView({ block: "nearest" });
+  });
+}
