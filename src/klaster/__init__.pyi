@@ -7,3 +7,6 @@ from .version import __version__ as __version__
 from .partitions.kmeans import KMeansResult as KMeansResult
 from .partitions.kmeans import kmeans as kmeans
 from . import charts as charts
+from .explain.maps.project import project as project
+from .explain.outliers import outliers as outliers
+from .explain.profiles.profile import profile as profile

@@ -1,0 +1,1 @@
+"""Discriminant analysis: how known groups differ, and which of them a row belongs to."""

@@ -1,0 +1,1 @@
+"""Maps: rows as points on a few axes."""

@@ -1,0 +1,182 @@
+"""Rows far from their cluster's centre, and the members of tiny remote clusters."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Flags, Floats, Ints
+from klaster.errors import KlasterError
+from klaster.kernels.scatter import Scatter, scatter
+from klaster.kernels.threads import run_blocks
+from klaster.tables.inputs import as_groups, as_matrix, as_weights
+
+_LEAST_ROWS = 5
+_LEAST_SHARE = 0.005
+_NEVER_TINY_SHARE = 0.1
+_MOST_REASONS = 3
+_BLOCK_CELLS = 1 << 17
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """The most unusual rows, most unusual first.
+
+    Attributes
+    ----------
+    ranked
+        On the rows' labels: `rank`, `position` in the table from 0, the row's `cluster`, whether
+        that is a `tiny_cluster`, the cluster it is `measured_from` (its own, or the nearest that
+        is not tiny), its `distance` from that centre, its `score` (that distance over the
+        cluster's typical one) and whether it is `unusual`. Then the variables that account for
+        most of the distance: `variable_1`, its signed `deviation_1` from the centre in the units
+        of X, its `share_1` of the squared distance, and the same for up to two more.
+    limit
+        The score above which a row is unusual: bell-shaped clusters would rarely hold one.
+    n_unusual
+        How many of all the rows are above the limit.
+    """
+
+    ranked: pd.DataFrame
+    limit: float
+    n_unusual: int
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """What rows are measured against: the clusters' centres and typical distances."""
+
+    centres: Floats
+    radii: Floats
+    is_tiny: Flags
+    limit: float
+
+
+@dataclass(frozen=True)
+class Remotest:
+    """The `top` highest-scoring rows of a block, and a count of its unusual ones."""
+
+    top: int
+    n_unusual: int
+    positions: Ints
+    codes: Ints
+    references: Ints
+    scores: Floats
+    deviations: Floats
+
+    def merge(self, *others: "Remotest") -> "Remotest":
+        """Summarise the rows of all the summaries."""
+        parts = (self, *others)
+        fields = zip(*(list(vars(part).values())[2:] for part in parts), strict=True)
+        positions, codes, references, scores, deviations = map(np.concatenate, fields)
+        best = np.lexsort((positions, -scores))[: self.top]
+        n_unusual = sum(part.n_unusual for part in parts)
+        kept = positions[best], codes[best], references[best], scores[best], deviations[best]
+        return Remotest(self.top, n_unusual, *kept)
+
+
+def outliers(X: Any, labels: Any, *, top: int | None = 20, weights: Any = None) -> Outliers:
+    """Rank rows by how far they lie from their cluster, and name the variables that make it so.
+
+    Parameters
+    ----------
+    X
+        Rows x columns of numbers, on comparable scales.
+    labels
+        Each row's cluster. A row in none, or in a tiny one, is measured from the nearest other.
+    top
+        How many rows to list; None lists them all.
+    weights
+        Case weights. A row of no weight is not ranked.
+    """
+    matrix = as_matrix(X, allow_symmetric=True)
+    values, n_rows = matrix.values, len(matrix.values)
+    if top is not None and top < 1:
+        raise KlasterError(f"top must be 1 or more, not {top}.")
+    counts = as_weights(weights, n_rows)
+    groups = as_groups(labels, n_rows)
+    codes, n_clusters = groups.codes, len(groups.names)
+    sizes = np.bincount(codes[counts > 0] + 1, minlength=n_clusters + 1)[1:]
+    is_tiny = tiny_clusters(sizes)
+    regular = np.where(is_tiny[codes], -1, codes)
+    measure = yardstick(scatter(values, regular, n_clusters, counts), sizes)
+
+    def summarise(start: int, stop: int) -> Remotest:
+        block = values[start:stop], codes[start:stop], counts[start:stop]
+        return remotest(measure, *block, top or n_rows, start)
+
+    first, *others = run_blocks(summarise, n_rows, max(_BLOCK_CELLS // values.shape[1], 256))
+    found = first.merge(*others)
+    return outliers_from(found, measure, matrix.rows[found.positions], matrix.columns, groups.names)
+
+
+def tiny_clusters(sizes: Ints) -> Flags:
+    """Say which clusters have under 5 rows or 0.5% of them, unless that is usual for the table."""
+    total = sizes.sum()
+    is_small = sizes < min(max(_LEAST_ROWS, _LEAST_SHARE * total), _NEVER_TINY_SHARE * total)
+    is_tiny: Flags = is_small if 2 * sizes[is_small].sum() < total else sizes == 0
+    return is_tiny
+
+
+def yardstick(sums: Scatter, sizes: Ints) -> Yardstick:
+    """Make the yardstick from the sums of the clusters that are not tiny, and all row counts."""
+    is_tiny = tiny_clusters(sizes)
+    pooled = sums.squares.sum() / sums.weight.sum()
+    if pooled == 0:  # every cluster is one point, so distances stay as they are
+        return Yardstick(sums.mean, np.ones(len(sizes)), is_tiny, 0.0)
+    # Half the pooled spread keeps a cluster of near-duplicates from making outliers of trifles.
+    radii = np.sqrt((sums.squares / np.where(is_tiny, 1, sums.weight) + pooled) / 2)
+    # Laurent and Massart's bound on a normal row's squared distance, at a chance of 1 in n.
+    shares = np.linalg.eigvalsh(sums.within / np.trace(sums.within))
+    rarity = np.log(sizes.sum())
+    squared_limit = 1 + 2 * np.sqrt(rarity * shares @ shares) + 2 * rarity * shares[-1]
+    return Yardstick(sums.mean, radii, is_tiny, float(np.sqrt(squared_limit)))
+
+
+def remotest(
+    measure: Yardstick, values: Floats, codes: Ints, weights: Floats, top: int, first_position: int
+) -> Remotest:
+    """Score a block of rows, and keep the `top` of them."""
+    references = codes.copy()
+    strays = np.flatnonzero((codes < 0) | measure.is_tiny[codes])
+    if len(strays):
+        regular = np.flatnonzero(~measure.is_tiny)
+        squares = [_squared_lengths(values[strays] - centre) for centre in measure.centres[regular]]
+        references[strays] = regular[np.argmin(squares, axis=0)]
+    deviations = values - measure.centres.take(references, axis=0)
+    scores = np.sqrt(_squared_lengths(deviations)) / measure.radii[references]
+    scores[weights == 0] = -1
+    least = np.partition(scores, -top)[-top] if top < len(scores) else 0
+    rows = np.flatnonzero(scores >= max(least, 0))
+    kept = rows + first_position, codes[rows], references[rows], scores[rows], deviations[rows]
+    return Remotest(top, int(np.count_nonzero(scores > measure.limit)), *kept).merge()
+
+
+def outliers_from(
+    found: Remotest, measure: Yardstick, rows: pd.Index, columns: pd.Index, clusters: pd.Index
+) -> Outliers:
+    """Make the result from the merged summary. `rows` are the labels of the rows in it."""
+    squares = _squared_lengths(found.deviations)
+    table = {
+        "rank": np.arange(1, len(rows) + 1),
+        "position": found.positions,
+        "cluster": pd.array(clusters).take(found.codes, allow_fill=True),
+        "tiny_cluster": measure.is_tiny[found.codes] & (found.codes >= 0),
+        "measured_from": clusters[found.references],
+        "distance": np.sqrt(squares),
+        "score": found.scores,
+        "unusual": found.scores > measure.limit,
+    }
+    leading = np.argsort(-np.abs(found.deviations), axis=1, kind="stable")[:, :_MOST_REASONS]
+    for number, variables in enumerate(leading.T, start=1):
+        deviations = found.deviations[np.arange(len(rows)), variables]
+        table[f"variable_{number}"] = columns[variables]
+        table[f"deviation_{number}"] = deviations
+        table[f"share_{number}"] = deviations**2 / np.where(squares > 0, squares, 1)
+    return Outliers(pd.DataFrame(table, rows), measure.limit, found.n_unusual)
+
+
+def _squared_lengths(vectors: Floats) -> Floats:
+    lengths: Floats = np.einsum("ij,ij->i", vectors, vectors)
+    return lengths

@@ -1,0 +1,106 @@
+"""The tables of measures and categories by cluster, each set against the whole."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln, ndtri_exp, stdtrit, xlogy
+
+from klaster.arrays import Floats, Ints
+from klaster.explain.profiles.sample import quantiles
+from klaster.kernels.moments import Moments
+
+_QUANTILES = {"p05": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
+_WIDEST_EXACT_SD = 50.0
+
+
+def describe(summary: Moments, values: Floats, codes: Ints, weights: Floats) -> dict[str, Floats]:
+    """Return statistics of groups x measures. The quantiles come from the given rows."""
+    count = summary.weight
+    mean, low, high = np.where(count > 0, [summary.mean, summary.low, summary.high], np.nan)
+    margin = stdtrit(count - 1, 0.975) * np.sqrt(summary.variance / count)
+    members = (codes == group for group in range(len(count)))
+    shares = list(_QUANTILES.values())
+    found = np.stack([quantiles(values[rows], weights[rows], shares) for rows in members], axis=1)
+    return {
+        "n": count,
+        "mean": mean,
+        "ci_low": mean - margin,
+        "ci_high": mean + margin,
+        "sd": np.sqrt(summary.variance),
+        "min": low,
+        **dict(zip(_QUANTILES, found, strict=True)),
+        "max": high,
+    }
+
+
+def set_against(clusters: dict[str, Floats], whole: dict[str, Floats]) -> dict[str, Floats]:
+    """Return how far each cluster's means lie from the means of the whole."""
+    sd = np.where(whole["sd"] > 0, whole["sd"], np.nan)
+    z = (clusters["mean"] - whole["mean"]) / sd
+    rest = whole["n"] - clusters["n"]
+    v_test = z * np.sqrt(clusters["n"] * whole["n"] / np.where(rest > 0, rest, np.nan))
+    return {
+        "overall_mean": np.broadcast_to(whole["mean"], z.shape),
+        "z": z,
+        "z_low": (clusters["ci_low"] - whole["mean"]) / sd,
+        "z_high": (clusters["ci_high"] - whole["mean"]) / sd,
+        "v_test": v_test,
+        "strength": v_test / np.sqrt(whole["n"] - 1),
+    }
+
+
+def category_table(counts: dict[Hashable, pd.DataFrame], clusters: pd.Index) -> pd.DataFrame:
+    """Return each category's count, shares and v-test in each cluster."""
+    seen = {name: table[table.any(axis=1)] for name, table in counts.items()}
+    blocks = [table.to_numpy() for table in seen.values()]
+    nothing = [np.empty((0, len(clusters)))]
+    both = np.vstack(nothing + blocks).T
+    # A row whose category is missing counts in neither margin of that column.
+    in_cluster = np.vstack(nothing + [np.broadcast_to(b.sum(axis=0), b.shape) for b in blocks]).T
+    in_category, total = both.sum(axis=0), in_cluster.sum(axis=0)
+    margins = in_cluster * in_category * (total - in_cluster) * (total - in_category)
+    strength = (both * total - in_cluster * in_category) / np.sqrt(margins)
+    statistics = {
+        "n": both,
+        "share": both / in_cluster,
+        "overall_share": np.broadcast_to(in_category / total, both.shape),
+        "share_of_category": both / in_category,
+        "v_test": np.sign(strength) * _surprise(both, in_cluster, in_category, total),
+        "strength": strength,
+    }
+    places = [
+        (cluster, name, level)
+        for cluster in clusters
+        for name, table in seen.items()
+        for level in table.index
+    ]
+    index = pd.MultiIndex.from_tuples(places, names=["cluster", "variable", "category"])
+    return long_table(statistics, index)
+
+
+def long_table(statistics: dict[str, Floats], index: pd.Index) -> pd.DataFrame:
+    """Lay arrays of clusters x variables out as columns, cluster by cluster."""
+    return pd.DataFrame({name: values.ravel() for name, values in statistics.items()}, index)
+
+
+def _surprise(both: Floats, in_cluster: Floats, in_category: Floats, total: Floats) -> Floats:
+    """Return the normal deviate of each 2 x 2 table's mid-p hypergeometric tail."""
+    outside = total - in_cluster
+    cells = np.array([both, in_cluster - both, in_category - both, outside - in_category + both])
+    cells = np.maximum(cells, 0)
+    margins = np.array(np.broadcast_arrays(in_cluster, outside, in_category, total - in_category))
+    expected = margins[[0, 0, 1, 1]] * margins[[2, 3, 2, 3]] / total
+    # The root of the likelihood ratio tends to that deviate, and serves where counts are large.
+    deviate: Floats = np.sqrt(np.maximum(2 * xlogy(cells, cells / expected).sum(axis=0), 0))
+    sd = np.sqrt(expected[0] * expected[3] / total)
+    exact = (sd > 0) & (sd < _WIDEST_EXACT_SD)
+    log_chance = (gammaln(margins + 1) - gammaln(cells + 1)).sum(axis=0) - gammaln(total + 1)
+    # Along the tail, one diagonal of the table rises and the other falls.
+    tail = np.where(cells[0] >= expected[0], cells[[0, 3, 1, 2]], cells[[1, 2, 0, 3]])
+    tail = tail[:, exact, None]
+    steps = np.arange(20 + int(8 * sd[exact].max(initial=0)))
+    falling, rising = np.maximum(tail[2:] - steps, 0), tail[:2] + steps + 1
+    beyond = np.cumprod(falling.prod(axis=0) / rising.prod(axis=0), axis=1).sum(axis=1)
+    deviate[exact] = np.abs(ndtri_exp(np.minimum(log_chance[exact] + np.log(0.5 + beyond), -1e-9)))
+    return deviate
