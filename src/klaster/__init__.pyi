@@ -10,3 +10,5 @@ from . import charts as charts
 from .explain.maps.project import project as project
 from .explain.outliers import outliers as outliers
 from .explain.profiles.profile import profile as profile
+from .workflows.model.model import Model as Model
+from .workflows.model.model import load_model as load_model

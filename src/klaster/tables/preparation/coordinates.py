@@ -54,13 +54,17 @@ def with_whitening(preparation: Preparation, summary: Scatter) -> Preparation:
     """Add the step after which Euclidean distance is Mahalanobis's, for new rows too."""
     if preparation.missing == "pairwise" or any(s.weight != 1 for s in preparation.scalings):
         raise KlasterError("The mahalanobis metric takes no missing values or variable weights.")
-    covariance = summary.within / max(summary.weight[0] - 1, 1)
+    matrix = whitening(summary.within / max(summary.weight[0] - 1, 1))
+    names = [f"whitened_{axis + 1}" for axis in range(matrix.shape[1])]
+    return preparation.reduced(names, matrix, -summary.mean[0] @ matrix)
+
+
+def whitening(covariance: Floats) -> Floats:
+    """Return the matrix that makes `covariance` the identity, less the axes that have none."""
     variances, axes = _principal_axes(_correlations(covariance))
     kept = max(np.count_nonzero(variances > _NEGLIGIBLE_VARIANCE), 1)
-    matrix = axes[:, :kept] / _deviations(covariance)[:, None]
-    matrix /= np.sqrt(np.maximum(variances[:kept], _NEGLIGIBLE_VARIANCE))
-    names = [f"whitened_{axis + 1}" for axis in range(kept)]
-    return preparation.reduced(names, matrix, -summary.mean[0] @ matrix)
+    lengths = np.sqrt(np.maximum(variances[:kept], _NEGLIGIBLE_VARIANCE))
+    return axes[:, :kept] / _deviations(covariance)[:, None] / lengths
 
 
 def _deviations(covariance: Floats) -> Floats:

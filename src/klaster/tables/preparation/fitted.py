@@ -47,10 +47,9 @@ class Projection:
     base: Floats
 
     def __post_init__(self) -> None:
-        shape = (*self.base.shape, *self.shift.shape)
-        if not (
-            self.matrix.shape == self.back.T.shape == shape and shape[1:] == (len(self.names),)
-        ):
+        shape = len(self.base), len(self.names)
+        found = self.matrix.shape, self.back.T.shape, self.base.shape + self.shift.shape
+        if set(found) != {shape}:
             raise ValueError("the parts of the projection differ in size")
 
     def then(self, other: "Projection") -> "Projection":

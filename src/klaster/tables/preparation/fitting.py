@@ -42,12 +42,16 @@ class OrderedRows:
     weights: Floats
     order: Ints
 
-    def sample(self) -> tuple[Floats, Floats]:
+    def picked(self) -> Ints:
         """Return all rows of a small table, or one at random from each stretch of the order."""
-        picked = self.order
-        if len(picked) > SAMPLE_ROWS:
-            ends = np.linspace(0, len(picked), SAMPLE_ROWS + 1).astype(np.int64)
-            picked = picked[np.random.default_rng(0).integers(ends[:-1], ends[1:])]
+        if len(self.order) <= SAMPLE_ROWS:
+            return self.order
+        ends = np.linspace(0, len(self.order), SAMPLE_ROWS + 1).astype(np.int64)
+        return self.order[np.random.default_rng(0).integers(ends[:-1], ends[1:])]
+
+    def sample(self) -> tuple[Floats, Floats]:
+        """Return the values and case weights of the `picked` rows."""
+        picked = self.picked()
         return self.values[picked], self.weights[picked]
 
     def summarise(self, summary: Callable[[Floats, Floats], Summary]) -> Summary:
@@ -77,6 +81,8 @@ def fit_preparation(
     scale = _scale_in_force(choose("scale", scale, SCALES), metric)
     if not isinstance(bins, Integral) or bins < 2:
         raise KlasterError(f"The number of bins must be a whole number from 2, not {bins}.")
+    if metric == "minkowski" and p == np.inf:
+        metric, p = "chebyshev", 2.0
     raw = rows.summarise(_moments)
     sample, sample_weights = rows.sample()
     weights = np.ones(len(variables)) if variable_weights is None else variable_weights

@@ -1,0 +1,145 @@
+"""Make a model from clustered rows, from a matrix of distances, or from a discriminant rule."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.partitions.prototypes import fit_prototypes
+from klaster.partitions.ruler import Ruler
+from klaster.tables.preparation.coordinates import whitening
+from klaster.tables.preparation.fitted import Preparation
+from klaster.tables.preparation.fitting import OrderedRows
+from klaster.tables.preparation.prepared import Prepared
+from klaster.workflows.model.clusters import Cluster, Name, Part
+from klaster.workflows.model.model import Model
+from klaster.workflows.model.rules import Centres, Normals, Rule
+
+_FEW_ROWS = 10
+_UNUSUAL_CHANCE = 1e-4
+_ROUNDING = 1e-9
+
+
+def build_model(
+    prepared: Prepared,
+    labels: Ints,
+    method: str,
+    *,
+    names: Mapping[int, str] | None = None,
+    rule: Rule | None = None,
+) -> Model:
+    """Make the model of a partition.
+
+    Parameters
+    ----------
+    prepared
+        The rows that were clustered; or, if there is a `rule`, a sample of them.
+    labels
+        Each kept row's cluster, from 1, and -1 for none.
+    method
+        The method's name.
+    names
+        Names for some clusters, by number.
+    rule
+        The method's own rule, which gives the same labels. Without one, prototypes are fitted.
+    """
+    ruler, matrix, labels = Ruler.of(prepared.preparation), prepared.matrix, labels.astype(np.int64)
+    rule = rule or fit_prototypes(matrix, labels, ruler)
+    k = int(max(labels.max(), rule.labels.max()))
+    weights = np.ones(len(labels)) if prepared.weights is None else prepared.weights
+    rows = OrderedRows(matrix, weights, prepared.order)
+    groups = np.maximum(labels - 1, -1)
+    sizes = np.bincount(groups[rows.order] + 1, weights[rows.order], k + 1)[1:]
+
+    if isinstance(rule, Centres) and len(rule.labels) == len(set(rule.labels)) == k:
+        centres = rule.points[np.argsort(rule.labels)]  # given centres need not be the means
+    else:
+        centres = ruler.centres(matrix[rows.order], groups[rows.order], k, weights[rows.order])
+        for label in np.intersect1d(np.flatnonzero(sizes == 0) + 1, rule.labels):
+            centres[label - 1] = rule.points[rule.labels == label][0]
+    picked = rows.picked()
+    reaches = _reaches(ruler, matrix[picked], groups[picked], centres)
+    parts = [Part(n + 1, float(sizes[n]), centres[n], reaches[n]) for n in range(k)]
+    return Model(method, True, _clusters(parts, names), prepared.preparation, rule)
+
+
+def distances_model(
+    sizes: Sequence[float], method: str, *, names: Mapping[int, str] | None = None
+) -> Model:
+    """Make the model of clusters of a bare distance matrix, which cannot assign rows."""
+    parts = [Part(n + 1, float(size), np.zeros(0), 0.0) for n, size in enumerate(sizes)]
+    return Model(method, True, _clusters(parts, names), None, None)
+
+
+def discriminant_model(
+    preparation: Preparation,
+    groups: Sequence[Any],
+    priors: Floats,
+    means: Floats,
+    covariances: Floats,
+    *,
+    costs: Floats | None = None,
+) -> Model:
+    """Make the model of a discriminant rule. Its distances are Mahalanobis's within the groups.
+
+    Parameters
+    ----------
+    preparation
+        The steps to the rule's columns, such as ``Preparation.unscaled(names)``.
+    groups, priors, means
+        Each group's name, prior probability and mean.
+    covariances
+        The pooled matrix of a linear rule, or a matrix for each group of a quadratic one.
+    costs
+        The cost of putting a row of one group (down) in another (across).
+    """
+    from scipy.special import chdtri
+
+    shares = np.asarray(priors, np.float64) / np.sum(priors)
+    covariances = np.broadcast_to(covariances, (len(shares), *np.shape(covariances)[-2:]))
+    matrix, origin = whitening(np.tensordot(shares, covariances, 1)), shares @ means
+    axes = [f"whitened_{axis + 1}" for axis in range(matrix.shape[1])]
+    centres, covariances = (means - origin) @ matrix, matrix.T @ covariances @ matrix
+    costs = None if costs is None else np.asarray(costs, np.float64)
+    rule = Normals(shares, centres, covariances, np.arange(1, len(shares) + 1), costs)
+    # A group's squared distances are about a multiple of chi-squared (Satterthwaite).
+    totals, squares = np.trace(covariances, axis1=1, axis2=2), (covariances**2).sum(axis=(1, 2))
+    reaches = np.sqrt(squares / totals * chdtri(totals**2 / squares, _UNUSUAL_CHANCE))
+    parts = [
+        Part(n + 1, float(shares[n]), centres[n], float(reaches[n])) for n in range(len(shares))
+    ]
+    names = {number: _plain(group) for number, group in enumerate(groups, start=1)}
+    whitened = preparation.reduced(axes, matrix, -origin @ matrix)
+    return Model("discriminant", False, _clusters(parts, names), whitened, rule)
+
+
+def _clusters(parts: list[Part], names: Mapping[int, Name] | None) -> tuple[Cluster, ...]:
+    return tuple(Cluster((names or {}).get(part.label), (part,)) for part in parts)
+
+
+def _plain(group: Any) -> Name:
+    name = group.item() if isinstance(group, np.generic) else group
+    return name if isinstance(name, Name) else str(group)
+
+
+def _reaches(ruler: Ruler, rows: Floats, groups: Ints, centres: Floats) -> list[float]:
+    """Return how far from each centre a row is still usual.
+
+    A cluster of few rows, or a very tight one, borrows from the distances of all clusters.
+    """
+    distances = [ruler.between(rows[groups == n], centres[n : n + 1]) for n in range(len(centres))]
+    distances = [own[own < np.inf] for own in distances]
+    pooled = _fence(np.concatenate(distances))
+    reaches = [
+        max(_fence(own), pooled if len(own) < _FEW_ROWS else pooled / 2) for own in distances
+    ]
+    return [reach * (1 + _ROUNDING) for reach in reaches]
+
+
+def _fence(distances: Floats) -> float:
+    """Return Tukey's outer fence, or the 99th percentile where heavy tails reach farther."""
+    if not len(distances):
+        return 0.0
+    lower, upper = np.quantile(distances, [0.25, 0.75])
+    return float(max(upper + 3 * (upper - lower), np.quantile(distances, 0.99, method="lower")))

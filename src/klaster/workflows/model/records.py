@@ -1,0 +1,95 @@
+"""Dataclasses to plain JSON values and back. Their annotations say what a file may hold."""
+
+import math
+from dataclasses import fields, is_dataclass
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.partitions.ruler import Points
+
+_UNIONS = Union, UnionType
+_CELLS: dict[Any, set[type]] = {Ints: {int}, Floats: {int, float}, Points: {int, float, NoneType}}
+
+
+def to_record(value: Any, hint: Any = None) -> Any:
+    """Return `value` as dicts, lists, texts and numbers. An unknown number becomes None."""
+    if is_dataclass(value):
+        hints = get_type_hints(type(value))
+        kind = {"kind": _kind(type(value))} if len(_options(hint)) > 1 else {}
+        names = [field.name for field in fields(value)]
+        return kind | {name: to_record(getattr(value, name), hints[name]) for name in names}
+    if isinstance(value, tuple):
+        return [to_record(item) for item in value]
+    if isinstance(value, np.ndarray):
+        is_finite = np.isfinite(value)
+        return (value if is_finite.all() else np.where(is_finite, value, np.array(None))).tolist()
+    return value
+
+
+def from_record(hint: Any, record: Any, place: str) -> Any:
+    """Build the type `hint` from what `to_record` gave, or raise a ValueError naming `place`."""
+    if get_origin(hint) in _UNIONS:
+        if record is None and NoneType in get_args(hint):
+            return None
+        hint = _option_for(_options(hint), record, place)
+    if isinstance(hint, type) and is_dataclass(hint):
+        _require(isinstance(record, dict), place)
+        parts = {}
+        for name, part_hint in get_type_hints(hint, include_extras=True).items():
+            if name not in record:
+                raise ValueError(f"{place}.{name} is missing")
+            parts[name] = from_record(part_hint, record[name], f"{place}.{name}")
+        return hint(**parts)
+    if get_origin(hint) is tuple:
+        _require(isinstance(record, list), place)
+        item_hint = get_args(hint)[0]
+        return tuple(from_record(item_hint, item, f"{place}[{n}]") for n, item in enumerate(record))
+    if hint in _CELLS:
+        return _array(record, _CELLS[hint], place)
+    _require(_is_scalar(hint, record), place)
+    return float(record) if hint is float else record
+
+
+def _kind(dataclass: type) -> str:
+    return dataclass.__name__.lower()
+
+
+def _options(hint: Any) -> list[Any]:
+    is_union = get_origin(hint) in _UNIONS
+    return [option for option in get_args(hint) if option is not NoneType] if is_union else []
+
+
+def _option_for(options: list[Any], record: Any, place: str) -> Any:
+    if len(options) == 1:
+        return options[0]
+    if isinstance(record, dict):
+        options = [option for option in options if _kind(option) == record.get("kind")]
+    else:
+        options = [option for option in options if type(record) is option]
+    _require(bool(options), place)
+    return options[0]
+
+
+def _is_scalar(hint: Any, record: Any) -> bool:
+    if get_origin(hint) is Literal:
+        return record in get_args(hint)
+    if hint is float:
+        return type(record) in (int, float) and math.isfinite(record)
+    return type(record) is hint
+
+
+def _array(record: Any, allowed: set[type], place: str) -> Any:
+    _require(isinstance(record, list), place)
+    cells = np.array(record, object)
+    _require(set(map(type, cells.flat)) <= allowed, place)
+    array = cells.astype(np.float64 if float in allowed else np.int64)
+    _require(bool((np.isfinite(array) | (NoneType in allowed and np.isnan(array))).all()), place)
+    return array
+
+
+def _require(condition: bool, place: str) -> None:
+    if not condition:
+        raise ValueError(f"{place} holds the wrong kind of value")

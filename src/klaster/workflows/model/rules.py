@@ -1,0 +1,73 @@
+"""The rules that give a prepared row a label. `Prototypes`, for any other method, is one too."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.kernels.partitions.rows import nearest_centres
+from klaster.partitions.gaussians import Gaussians
+from klaster.partitions.prototypes import Prototypes
+from klaster.partitions.ruler import Ruler
+
+
+@dataclass(frozen=True)
+class Centres:
+    """A row gets the label of the nearest of `points`: k-means centres, or two-step's leaves."""
+
+    points: Floats
+    labels: Ints
+
+    def __post_init__(self) -> None:
+        if self.points.ndim != 2 or self.labels.shape != (len(self.points),):
+            raise ValueError("the centres and their labels differ in number")
+
+    def predict(self, rows: Floats, ruler: Ruler | None = None) -> Ints:
+        """Return each row's label. These methods know only the Euclidean distance."""
+        return self.labels[nearest_centres(rows, self.points)[0]]
+
+
+@dataclass(frozen=True)
+class Normals:
+    """A row gets the label of its likeliest normal distribution: a mixture's, or a group's.
+
+    Attributes
+    ----------
+    shares, points, covariances, labels
+        Each distribution's prior probability, mean, covariance matrix and label.
+    costs
+        If given, the cost of putting a row of one group (down) in another (across). The row then
+        goes where its expected cost is least.
+    """
+
+    shares: Floats
+    points: Floats
+    covariances: Floats
+    labels: Ints
+    costs: Floats | None = None
+
+    def __post_init__(self) -> None:
+        count, width = self.points.shape
+        if not (
+            self.shares.shape == self.labels.shape == (count,)
+            and self.covariances.shape == (count, width, width)
+            and (self.costs is None or self.costs.shape == (count, count))
+        ):
+            raise ValueError("the parts of the normal distributions differ in size")
+        if self.shares.min() < 0 or not self.shares.any():
+            raise ValueError("the shares are not probabilities")
+        np.linalg.cholesky(self.covariances)  # a ValueError, unless they are covariances
+
+    def posterior(self, rows: Floats) -> Floats:
+        """Return rows by distributions: the probability that the row came from each."""
+        return Gaussians(self.shares, self.points, self.covariances).posterior(rows)
+
+    def predict(self, rows: Floats, ruler: Ruler | None = None) -> Ints:
+        """Return each row's label. The covariances take the place of a metric."""
+        posterior = self.posterior(rows)
+        merits = posterior if self.costs is None else -posterior @ self.costs
+        labels: Ints = self.labels[merits.argmax(axis=1)]
+        return labels
+
+
+Rule = Centres | Prototypes | Normals
