@@ -12,3 +12,7 @@ from .explain.outliers import outliers as outliers
 from .explain.profiles.profile import profile as profile
 from .workflows.model.model import Model as Model
 from .workflows.model.model import load_model as load_model
+from .partitions.mixture import MixtureResult as MixtureResult
+from .partitions.mixture import mixture as mixture
+from .partitions.two_step import TwoStepResult as TwoStepResult
+from .partitions.two_step import two_step as two_step

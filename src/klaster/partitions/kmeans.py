@@ -1,6 +1,7 @@
 """k-means: the best of several starts, each iterated to a fixed point."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -153,11 +154,10 @@ def kmeans(
 def best_run(rows: RowSource, starts: Floats, max_iter: int, tol: float) -> tuple[Run, Floats]:
     """Iterate each start. Return the first of the best runs, and every run's sum of squares."""
     runs = []
-    for done, start in enumerate(starts):
-        share = done / len(starts), 1 / len(starts)
-        with progress.listening(None):
+    for start in starts:
+        with progress.listening(None) if len(starts) > 1 else nullcontext():
             runs.append(lloyd(rows, start, max_iter, tol))
-        progress.report("k-means", sum(share))
+        progress.report("k-means", len(runs) / len(starts))
     reached = np.array([run.within.sum() for run in runs])
     return runs[_is_best(reached).argmax()], reached
 

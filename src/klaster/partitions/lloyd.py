@@ -48,11 +48,14 @@ class Run:
         return pd.DataFrame({"shift": self.shifts, "within_ss": self.path}, index=steps)
 
 
-def lloyd(rows: RowSource, start: Floats, max_iter: int = 300, tol: float = 0.0) -> Run:
+def lloyd(
+    rows: RowSource, start: Floats, max_iter: int = 300, tol: float = 0.0, stage: str = "k-means"
+) -> Run:
     """Move each centre to the mean of its nearest rows, until none moves by more than `tol`.
 
     A centre that is left without rows goes to the row farthest from its own centre. With
-    ``max_iter=0`` the centres stay as given, even those without rows.
+    ``max_iter=0`` the centres stay as given, even those without rows. `stage` names the work
+    in progress reports.
     """
     centres, sums = start, rows.sums(start)
     shifts: list[float] = []
@@ -73,6 +76,8 @@ def lloyd(rows: RowSource, start: Floats, max_iter: int = 300, tol: float = 0.0)
         if shifts[-1] > 0:
             with progress.listening(None):
                 sums = rows.sums(centres)
+        progress.report(stage, min(len(shifts) / max_iter, 1))
+    progress.report(stage, 1)
     sizes, means, within = sums.sizes, sums.means, rows.within(centres)
     # The total sum of squares is constant, so the history needs no pass over the rows.
     about_means = within.sum() - sizes @ np.square(means - centres).sum(axis=1)

@@ -27,7 +27,7 @@ def summary_rows(values: Floats, weights: Floats, size: int, seed: int) -> tuple
     if len(values) <= size:
         return distinct_rows(values, weights)
     rng = np.random.default_rng(seed)
-    keys, squares = _survey(values, weights, rng)
+    keys, squares = _survey(values, weights, rng.normal(size=values.shape[1]))
     # Powers of two, so that rounding in the mean, which follows the row order, changes nothing.
     squares *= 0.9 * weights.sum() / max(squares @ weights, np.finfo(float).tiny * weights.sum())
     importance = np.ldexp(1.0, np.frexp(squares + 1)[1])
@@ -38,14 +38,16 @@ def summary_rows(values: Floats, weights: Floats, size: int, seed: int) -> tuple
 def resampled_rows(values: Floats, weights: Floats, size: int, seed: int) -> Floats:
     """Return `size` rows in value order, each as often as its share of the weight asks."""
     rng = np.random.default_rng(seed)
-    drawn = values[_draw_along(_survey(values, weights, rng)[0], weights, size, rng)]
+    ranges = np.ptp(values, axis=0)  # so that the columns' units do not change the draw
+    direction = rng.normal(size=len(ranges)) / np.where(ranges > 0, ranges, np.inf)
+    drawn = values[_draw_along(_survey(values, weights, direction)[0], weights, size, rng)]
     return drawn[sort_rows(drawn)[0]]
 
 
-def _survey(values: Floats, weights: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Return each row's place along a random direction, and its squared distance to the mean."""
+def _survey(values: Floats, weights: Floats, direction: Floats) -> tuple[Floats, Floats]:
+    """Return each row's place along `direction`, and its squared distance to the mean."""
     n_rows, n_columns = values.shape
-    direction, mean = rng.normal(size=n_columns), weights @ values / weights.sum()
+    mean = weights @ values / weights.sum()
     keys, squares = np.empty(n_rows), np.empty(n_rows)
     run_blocks(
         lambda start, stop: _project(values, direction, mean, start, stop, keys, squares),
