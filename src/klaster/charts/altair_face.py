@@ -48,6 +48,7 @@ class ConcatChart(_Offline, alt.ConcatChart):  # type: ignore[misc, unused-ignor
 def as_altair(spec: Spec) -> alt.LayerChart | alt.ConcatChart:
     """Return a spec, whose top is layers or panels, as the Altair chart of that kind."""
     parts = _parts(spec)
+    parts.pop("autosize", None)  # only a page needs it, and it bars combining charts
     return ConcatChart(**parts) if "concat" in spec else LayerChart(**parts)
 
 

@@ -47,7 +47,7 @@ class Shape:
     depth: int
     height_title: str
     boxes: bool = True
-    opens: bool = True
+    opens: bool = False
     leaf_labels: bool = True
 
     def place(self, along: Any, up: Any, along2: Any = None, up2: Any = None) -> Spec:
@@ -129,7 +129,7 @@ def _limbs(key: Key, shape: Shape, first: str, last: str) -> list[Spec]:
         "up", shape.height_title, grid=False, orient="top" if shape.horizontal else "left"
     )
     up["scale"] = {"zero": True, "reverse": shape.horizontal}
-    up["axis"]["offset"] = 6
+    up["axis"] |= {"offset": 6, "tickCount": max(shape.depth // 60, 3)}
     colour = key.colour(legend=key.title != "Cluster")
     line = {"type": "rule", "strokeWidth": 1.3, "strokeCap": "round"}
     if shape.triangular:

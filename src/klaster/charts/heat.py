@@ -66,7 +66,7 @@ def heatmap(
         last=np.minimum((band + 1) * step, n_tips),
         value=bands[:, order][band, variable].round(2),
     )
-    shape = Shape(True, False, 360, 130, "Height", boxes=False, opens=False, leaf_labels=False)
+    shape = Shape(True, False, 360, 130, "Height", boxes=False, leaf_labels=False)
     branches = draw_branches(tree, find_cut(tree, k, None, labels, names), shape)
     scale = {"domain": [0, n_tips], "reverse": True, "nice": False}
     down = {"field": "first", "type": "quantitative", "scale": scale, "axis": None}

@@ -49,6 +49,7 @@ THEME: Spec = {
         "titleFontWeight": "normal",
         "titleOrient": "left",
         "titleAnchor": "middle",
+        "titleLimit": 400,
         "symbolOpacity": 1,
         "offset": 10,
     },

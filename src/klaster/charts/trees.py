@@ -30,6 +30,7 @@ def dendrogram(
     triangular: bool = False,
     boxes: bool = True,
     height_title: str | None = None,
+    opens: bool = False,
 ) -> Spec:
     """Draw a tree, with its branches coloured by a cut. Above 200 rows, branches are folded.
 
@@ -51,11 +52,13 @@ def dendrogram(
         Shade a box around each branch of the cut.
     height_title
         What the heights measure, for their axis.
+    opens
+        Give the chart the parameters through which a report's page opens a branch.
     """
     if horizontal is None:
         horizontal = has_names(tree.rows) and tree.n_rows <= MOST_LABELS
     size = (min(320, 26 * tree.n_rows), 580) if horizontal else (PLOT_WIDTH, 300)
-    shape = Shape(horizontal, triangular, *size, height_title or _height_title(tree), boxes)
+    shape = Shape(horizontal, triangular, *size, height_title or _height_title(tree), boxes, opens)
     spec = draw_branches(tree, find_cut(tree, k, height, labels, names), shape)
     return spec | footnote(_FOLDED if tree.n_rows > MOST_LABELS else "")
 
@@ -76,7 +79,7 @@ def dendrograms(
     for title, tree in trees.items():
         horizontal = has_names(tree.rows) and tree.n_rows <= MOST_LABELS
         size = (200, 230) if horizontal else (310, 200)
-        shape = Shape(horizontal, triangular, *size, "Height", opens=False)
+        shape = Shape(horizontal, triangular, *size, "Height")
         cut = find_cut(tree, k, None, (labels or {}).get(title), None)
         views.append(draw_branches(tree, cut, shape) | {"title": str(title)})
     apart = {"scale": {"color": "independent", "fill": "independent"}}

@@ -1,0 +1,24 @@
+"""Looks at what Vega really draws from a spec."""
+
+import vl_convert
+
+from klaster.charts.spec import to_json
+from klaster.charts.style import THEME
+
+AWKWARD = ["北京", "Jõgeva", "R&D <1>", "</script>", "=1+1", 'a"b\\', "__proto__", "${x}'"]
+AWKWARD_COLUMNS = ["Sepal.Length", "Q1: age", "it's", 'a[0] "b"\\']
+
+
+def scene(spec):
+    return vl_convert.vegalite_to_scenegraph(to_json({"config": THEME, **spec}))["scenegraph"]
+
+
+def marks(drawn, kind, role="mark"):
+    """Return the items of one type of mark, such as "text" or "symbol", in a scene."""
+    if drawn.get("marktype") == kind and role in (None, drawn.get("role")):
+        return drawn["items"]
+    return [item for part in drawn.get("items", []) for item in marks(part, kind, role)]
+
+
+def texts(drawn, role="mark"):
+    return [str(item["text"]) for item in marks(drawn, "text", role)]

@@ -1,0 +1,82 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import klaster as kl
+from klaster.charts.placement import place_labels
+from klaster.charts.plane import MOST_POINTS
+from klaster.charts.style import colour
+from tests import reference
+from tests.charts import AWKWARD, AWKWARD_COLUMNS, marks, scene, texts
+
+
+@given(st.integers(0, 1000), st.integers(1, 80), st.floats(1, 100))
+def test_labels_never_overlap_or_leave_the_frame(seed, count, spread):
+    random = np.random.default_rng(seed)
+    points = random.normal(200, spread, (count, 2)).clip(0, 400)
+    widths = random.uniform(5, 120, count)
+    placed = place_labels(tuple(map(tuple, points.tolist())), tuple(widths), (400, 400))
+    assert placed
+    for label in placed:
+        assert abs(label.x - 200) <= 200 - widths[label.point] / 2
+    for one, other in combinations(placed, 2):
+        beside = abs(one.x - other.x) >= (widths[one.point] + widths[other.point]) / 2
+        assert beside or abs(one.y - other.y) >= 12
+
+
+def test_a_map_is_to_scale_and_names_its_rows_axes_and_arrows():
+    states = reference.z_scores("usarrests")
+    projection = kl.project(states)
+    drawn = scene(kl.charts.map.spec(projection, kl.linkage(states).cut(3)))
+    assert set(texts(drawn)) == {*states.index, *states.columns}
+    assert "Principal component 1 (62% of the variation)" in texts(drawn, "axis-title")
+    points = np.array([(point["x"], point["y"]) for point in marks(drawn, "symbol")[:50]])
+    across, down = np.ptp(points, axis=0) / np.ptp(projection.coordinates.to_numpy()[:, :2], axis=0)
+    assert across == pytest.approx(down, rel=0.01)
+
+
+def test_one_axis_gives_a_histogram_of_every_row():
+    states = reference.z_scores("usarrests")
+    bars = kl.charts.map.spec(kl.project(states), np.arange(50) % 2, axes=[2])["data"].columns
+    assert sum(bars["y"]) - sum(bars["y2"]) == 50
+    with pytest.raises(kl.KlasterError, match="from 1 to"):
+        kl.charts.map(kl.project(states), axes=[1, 9])
+
+
+def test_many_rows_give_a_stated_sample_that_keeps_a_small_cluster_or_a_density():
+    rows = np.random.default_rng(0).normal(size=(50_000, 2))
+    labels = (np.arange(50_000) < 10).astype(int)
+    spec = kl.charts.scatter.spec(rows, "x1", "x2", labels)
+    shown = spec["data"].columns["cluster"]
+    assert shown.count(2) == 10
+    assert MOST_POINTS <= len(shown) <= MOST_POINTS + 10
+    assert spec["title"]["text"] == f"A sample of {len(shown):,} of the 50,000 rows."
+    cells = kl.charts.scatter.spec(rows, "x1", "x2", labels, density=True)["data"].columns
+    assert sum(cells["rows"]) == 50_000
+
+
+def test_awkward_names_are_drawn_as_typed():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 4)), AWKWARD, AWKWARD_COLUMNS)
+    drawn = scene(kl.charts.scatter.spec(rows, *AWKWARD_COLUMNS[::3], labels=AWKWARD))
+    assert set(texts(drawn)) == set(texts(drawn, "legend-label")) == set(AWKWARD)
+    assert set(texts(drawn, "axis-title")) == set(AWKWARD_COLUMNS[::3])
+
+
+@pytest.mark.parametrize(
+    ("labels", "numbers"), [([0, 1, -1], [1, 2, 0]), ([10, 9, None], [10, 9, 0])]
+)
+def test_clusters_count_from_one_and_keep_their_colours(labels, numbers):
+    drawn = scene(kl.charts.scatter.spec([[0, 1], [1, 2], [5, 0]], "x1", "x2", labels))
+    assert [point["fill"] for point in marks(drawn, "symbol")] == [colour(n) for n in numbers]
+    assert texts(drawn, "legend-label") == [str(n) for n in sorted(numbers[:2])]
+
+
+def test_coinciding_points_and_large_offsets_draw():
+    assert len(marks(scene(kl.charts.scatter.spec(np.ones((3, 2)), "x1", "x2")), "symbol")) == 3
+    shifted = np.array([[0, 1], [1, 2], [5, 0]]) / 100 + 1.7e9
+    points = marks(scene(kl.charts.scatter.spec(shifted, "x1", "x2")), "symbol")
+    assert len({round(point["x"]) for point in points}) == 3
