@@ -16,3 +16,4 @@ from .partitions.mixture import MixtureResult as MixtureResult
 from .partitions.mixture import mixture as mixture
 from .partitions.two_step import TwoStepResult as TwoStepResult
 from .partitions.two_step import two_step as two_step
+from .tables.preparation.prepared import prepare as prepare
