@@ -20,9 +20,7 @@ WORDS = rng.choice(["north", "south", "NA"], N)
 
 def role(name, cells, **options):
     table = MEASURES.assign(**{name: cells})
-    found = [
-        tuple(prepare(rows, **options).roles.table.loc[name]) for rows in (table, table[::-1])
-    ]
+    found = [tuple(prepare(rows, **options).roles.table.loc[name]) for rows in (table, table[::-1])]
     assert found[0] == found[1]
     return found[0]
 
@@ -189,9 +187,7 @@ def test_limits_and_infinities():
 def test_any_names_any_index_and_polars():
     expected = prepare(MEASURES).matrix
     for names in ([0, 1], ["x", "x"], pd.MultiIndex.from_tuples([("q", 1), ("q", 2)])):
-        table = MEASURES.set_axis(names, axis=1).set_axis(
-            pd.MultiIndex.from_arrays([WHOLE, WORDS])
-        )
+        table = MEASURES.set_axis(names, axis=1).set_axis(pd.MultiIndex.from_arrays([WHOLE, WORDS]))
         before = table.copy()
         prepared = prepare(table)
         assert np.array_equal(prepared.matrix, expected)

@@ -91,7 +91,9 @@ def test_the_file_holds_no_labels_no_unused_columns_and_no_rows(tmp_path):
     model, prepared, _ = tree_model(table, method="ward")
     model.save(tmp_path / "model.json")
     text = (tmp_path / "model.json").read_text()
-    assert not [word for word in ["country", "continent", "Asia", *table["country"]] if word in text]
+    assert not [
+        word for word in ["country", "continent", "Asia", *table["country"]] if word in text
+    ]
     assert len(model.rule.points) < 15
     assert cdist(model.rule.points, prepared.matrix).min() > 0
 
@@ -125,7 +127,7 @@ def test_what_cannot_be_read_is_named():
 
 def test_a_row_without_direction_has_no_cluster():
     model, _, _ = tree_model(PENGUINS, metric="cosine", scale="none")
-    assigned = model.assign(PENGUINS[MEASURES][:2] * [[0], [1]] * np.ones(4))
+    assigned = model.assign(PENGUINS[MEASURES][:2].mul([0, 1], axis=0))
     assert list(assigned["cluster"].isna()) == [True, False]
 
 
@@ -188,7 +190,7 @@ def test_a_discriminant_rule_matches_r(reloaded):
     assigned = model.assign(iris)
     confusion = pd.crosstab(iris["Species"], assigned["cluster"])
     assert list(confusion) == [10, 20, 30]
-    assert confusion.to_numpy().tolist() == expected["lda"]["confusion"]
+    assert confusion.to_numpy().tolist() == expected["lda"]["resubstitution"]["confusion"]
     distance = mahalanobis(iris.iloc[0, :4].astype(float), means.iloc[0], np.linalg.inv(pooled))
     assert assigned["distance"][0] == pytest.approx(distance)
 

@@ -60,7 +60,8 @@ class Normals:
 
     def posterior(self, rows: Floats) -> Floats:
         """Return rows by distributions: the probability that the row came from each."""
-        return Gaussians(self.shares, self.points, self.covariances).posterior(rows)
+        with np.errstate(divide="ignore"):  # a prior of 0 rules its group out
+            return Gaussians(self.shares, self.points, self.covariances).posterior(rows)
 
     def predict(self, rows: Floats, ruler: Ruler | None = None) -> Ints:
         """Return each row's label. The covariances take the place of a metric."""
