@@ -1,0 +1,245 @@
+"""What an analysis found, as plain data. None of it but the tree grows with the table."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from klaster.arrays import Ints
+from klaster.evidence.differences import Differences
+from klaster.evidence.gaps.groups import Gaps
+from klaster.evidence.quality.indices import Quality
+from klaster.evidence.verdict.assessment import Assessment
+from klaster.explain.maps.projection import Projection
+from klaster.explain.outliers import Outliers
+from klaster.explain.profiles.profile import Profile
+from klaster.tables.preparation.fitted import Preparation
+from klaster.tables.preparation.roles import Roles
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.source import Decision
+from klaster.trees.tree import Tree
+from klaster.workflows.analysis.recipe import command_line, plain_options
+from klaster.workflows.analysis.rows import Sample
+from klaster.workflows.analysis.settings import Settings
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """The few columns that were clustered in place of the many.
+
+    Attributes
+    ----------
+    method
+        "components", "factors" or "representatives".
+    loadings
+        Variables x new columns: their correlations.
+    share
+        The share of the variables' variance that the new columns account for.
+    """
+
+    method: str
+    loadings: pd.DataFrame
+    share: float
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What was read, and what was done to it before clustering.
+
+    Attributes
+    ----------
+    file
+        The file's name without its folder; "-" for standard input and "" for a table in memory.
+    reading, decisions
+        The overrides for reading it, and what was decided from the file itself.
+    rows_read, rows_used
+        The numbers of rows in the table, and of those that were clustered.
+    left_out
+        The other rows' number, by reason: `missing_value` or `no_weight`.
+    missing_values
+        Their number in each variable that has any.
+    is_weighted
+        Whether there are case weights. Sizes are then sums of weights.
+    metric
+        The metric's name.
+    roles, preparation
+        Each column's part, and the fitted steps. None for a matrix of distances.
+    reduction
+        The reduction, if there was one.
+    """
+
+    file: str
+    reading: ReadOptions
+    decisions: tuple[Decision, ...]
+    rows_read: int
+    rows_used: int
+    left_out: dict[str, int]
+    missing_values: dict[str, int]
+    is_weighted: bool
+    metric: str
+    roles: Roles | None = None
+    preparation: Preparation | None = None
+    reduction: Reduction | None = None
+
+
+@dataclass(frozen=True)
+class KMeansFit:
+    """How k-means reached a partition.
+
+    Attributes
+    ----------
+    n_starts, n_best
+        How many starts were tried, and how many of them reached the best partition.
+    start_rows
+        The size of the sample on which the starts were tried, or None if on all rows.
+    converged, history
+        Whether the iterations ended by themselves, and each one's `shift` and `within_ss`.
+    """
+
+    n_starts: int
+    n_best: int
+    start_rows: int | None
+    converged: bool
+    history: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class MixtureFit:
+    """A mixture's chosen covariance form, and the `candidates` that BIC chose it from."""
+
+    covariance: str
+    log_likelihood: float
+    bic: float
+    widened: bool
+    candidates: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """One partition. In all its tables the clusters count from 1, largest first.
+
+    Attributes
+    ----------
+    k, names
+        The number of clusters, and the names of those that have one.
+    sizes
+        By cluster: its rows, or the sum of their case weights.
+    rows_in_none
+        How many used rows are in no cluster: noise, or branches under the least size.
+    verdict, gaps
+        "separated", "continuous" or "none", and the gaps between the clusters.
+    quality
+        The indices, and each cluster's exemplar and spread.
+    stability
+        By cluster: its mean overlap with its best match in resamples. NaN if not measured.
+    profile, differences
+        In the original units, and the ANOVA and t tables of the measures. None for a matrix of
+        distances; `differences` also where there are no measures or only one cluster.
+    outliers
+        The most unusual rows. None for a very wide table, and under the scales that erase them.
+    canonical
+        The sample on the axes that best separate the clusters, where those are defined.
+    sample_labels, leaf_labels
+        The cluster of each row of the sample, and of each leaf of the tree; -1 for none.
+    is_tied
+        Whether ties among the distances allow another, equally valid cut.
+    fit
+        How k-means or the mixture got there.
+    """
+
+    k: int
+    names: dict[int, str]
+    sizes: pd.Series
+    rows_in_none: int
+    verdict: str
+    gaps: Gaps
+    quality: Quality
+    stability: pd.Series
+    profile: Profile | None
+    differences: Differences | None
+    outliers: Outliers | None
+    canonical: Projection | None
+    sample_labels: Ints
+    leaf_labels: Ints | None
+    is_tied: bool
+    fit: KMeansFit | MixtureFit | None
+
+    def __repr__(self) -> str:
+        return f"<Solution: k = {self.k}, {self.verdict}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """All that the report of an analysis shows.
+
+    Attributes
+    ----------
+    settings, intake
+        The options, and what was done to the table.
+    method
+        The method that ran: never "auto". A foreign clusterer goes by its class's name.
+    k, solutions
+        The chosen number of clusters, and the solution for each that was tried. The chosen one
+        has the user's merges and names.
+    assessment
+        The verdict's evidence, and each criterion's choice of k.
+    sample
+        The rows behind the verdict, the maps and the statistics of pairs: all, up to 20,000.
+    projection
+        The sample on its principal components; under another metric, classical scaling.
+    tree, cophenetic
+        The tree, if the method makes one, and its cophenetic correlation. Two-step's leaves are
+        small groups of rows. The correlation comes from a sample above 5,000 rows.
+    sample_leaves
+        The leaf of each row of the sample.
+    shown_branch
+        The branch that the option `branch` asked for.
+    """
+
+    settings: Settings
+    intake: Intake
+    method: str
+    k: int
+    solutions: dict[int, Solution]
+    assessment: Assessment
+    sample: Sample
+    projection: Projection
+    tree: Tree | None
+    cophenetic: float | None
+    sample_leaves: Ints | None
+    shown_branch: Tree | None
+
+    @property
+    def solution(self) -> Solution:
+        """The chosen solution."""
+        return self.solutions[self.k]
+
+    @property
+    def verdict(self) -> str:
+        """Whether the chosen clusters are "separated", "continuous", or there are "none"."""
+        return self.solution.verdict
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that were clustered on."""
+        return self.intake.preparation.columns if self.intake.preparation else []
+
+    @property
+    def indices(self) -> pd.DataFrame:
+        """By k: the `verdict`, every index of quality, and the least `stability` of a cluster."""
+        rows = {
+            k: {"verdict": each.verdict, **each.quality.indices, "stability": each.stability.min()}
+            for k, each in self.solutions.items()
+        }
+        return pd.DataFrame.from_dict(rows, "index").rename_axis("k")
+
+    def command(self, k: int | None = None) -> str:
+        """Return the command that repeats the analysis, or that gives its solution for `k`.
+
+        For a table that came from memory it is the Python call.
+        """
+        settings = self.settings if k in (None, self.k) else self._settings_at(k)
+        options = plain_options(settings, self.intake.reading)
+        return command_line("analyze", self.intake.file, options)
+
+    def _settings_at(self, k: int | None) -> Settings:
+        return replace(self.settings, k=k, height=None, merge=None, names=None, branch=None)

@@ -1,0 +1,189 @@
+"""Every option of an analysis, checked. The command's flags have the same names."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any
+
+from klaster.errors import KlasterError, choose, listing
+from klaster.partitions.options import as_count
+from klaster.trees.divisive import DIVISIVE_METHODS
+from klaster.trees.linkage import LINKAGES
+from klaster.trees.metrics import metric_name
+
+TREE_METHODS = (*LINKAGES, *DIVISIVE_METHODS)
+# The scikit-learn clusterers that can be asked for by name, as the command must.
+FOREIGN_CLASSES = {
+    "hdbscan": "HDBSCAN",
+    "dbscan": "DBSCAN",
+    "optics": "OPTICS",
+    "birch": "Birch",
+    "spectral": "SpectralClustering",
+    "mean_shift": "MeanShift",
+    "affinity_propagation": "AffinityPropagation",
+}
+METHODS = ("auto", *TREE_METHODS, "kmeans", "two_step", "mixture", *FOREIGN_CLASSES)
+REDUCTIONS = ("components", "factors", "representatives")
+
+MOST_CLUSTERS = 200
+MOST_SOLUTIONS = 50
+
+_CUTTING = ("auto", "two_step", *TREE_METHODS)
+_METHODS_OF_OPTION = {
+    **dict.fromkeys(["height", "min_size", "branch"], _CUTTING),
+    **dict.fromkeys(["centres", "classify_only", "init", "max_iter", "tol"], ("kmeans",)),
+    "n_init": ("kmeans", "mixture"),
+    "covariance": ("mixture",),
+    **dict.fromkeys(["linkage", "n_leaves"], ("two_step",)),
+    "parameters": tuple(FOREIGN_CLASSES),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `analyze`, which describes them. None leaves the choice to klaster."""
+
+    columns: Any = None
+    exclude: Any = None
+    label: Any = None
+    weights: Any = None
+    categorical: Any = None
+    ordered: Any = None
+    scale: str = "auto"
+    bins: int = 5
+    variable_weights: Any = None
+    missing: str = "auto"
+    reduce: str | None = None
+    dimensions: int | None = None
+
+    k: Any = "auto"
+    method: Any = "auto"
+    metric: str | None = None
+    p: float = 2
+    similarity: bool = False
+
+    height: float | None = None
+    min_size: float | None = None
+    branch: Any = None
+    linkage: str | None = None
+    n_leaves: int | None = None
+
+    centres: Any = None
+    classify_only: bool = False
+    init: str | None = None
+    n_init: int | None = None
+    max_iter: int | None = None
+    tol: float | None = None
+    covariance: str | None = None
+    parameters: Mapping[str, Any] | None = None
+
+    merge: Any = None
+    names: Mapping[Any, str] | None = None
+    draws: int = 100
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        checked = {
+            "k": _as_k(self.k),
+            "method": self._as_method(),
+            "metric": None if self.metric is None else metric_name(self.metric),
+            "reduce": None if self.reduce is None else choose("reduction", self.reduce, REDUCTIONS),
+            "seed": as_count("seed", self.seed, 0),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        self._check_values()
+        self._check_combination()
+
+    @property
+    def fixed_k(self) -> int | None:
+        """The number of clusters, if the user gave just one."""
+        return self.k if isinstance(self.k, int) else None
+
+    @property
+    def k_range(self) -> tuple[int, ...] | None:
+        """The numbers of clusters to choose among, if the user gave several."""
+        return self.k if isinstance(self.k, tuple) else None
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Return the options that differ from their defaults: all of them, or the named ones."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {
+            field.name: value
+            for field, value in values
+            if (field.name in names or not names)
+            and not (isinstance(value, str | Real | None) and value == field.default)
+        }
+
+    def _as_method(self) -> Any:
+        if not isinstance(self.method, str):
+            return "auto" if self.method is None else self.method
+        spelled = self.method.casefold().replace("k-means", "kmeans")
+        method = choose("method", spelled, METHODS)
+        owners = [_METHODS_OF_OPTION[name] for name in self.given(*_METHODS_OF_OPTION)]
+        implied = [methods[0] for methods in owners if len(methods) == 1]
+        return implied[0] if method == "auto" and implied else method
+
+    def _check_values(self) -> None:
+        for name, value in self.given("height", "min_size", "tol").items():
+            if not (isinstance(value, Real) and 0 <= float(value) < float("inf")):
+                raise KlasterError(f"{flag(name)} must be a number, 0 or more, not {value!r}.")
+        for name, value in self.given("dimensions", "n_init", "max_iter").items():
+            as_count(flag(name), value)
+        for name, value in self.given("names", "parameters").items():
+            if not isinstance(value, Mapping):
+                raise KlasterError(f"{name} must be a dict, not {value!r}.")
+
+    def _check_combination(self) -> None:
+        method = self.method if isinstance(self.method, str) else type(self.method).__name__
+        for name in self.given(*_METHODS_OF_OPTION):
+            if method not in _METHODS_OF_OPTION[name]:
+                fitting = listing(each for each in _METHODS_OF_OPTION[name] if each != "auto")
+                raise KlasterError(
+                    f"{flag(name)} does not apply to the method {method}. It goes with: {fitting}."
+                )
+        for name, needed in (("classify_only", "centres"), ("dimensions", "reduce")):
+            if self.given(name) and not self.given(needed):
+                raise KlasterError(f"{flag(name)} needs {flag(needed)}.")
+        for first, second in (("height", "k"), ("centres", "init"), ("centres", "n_init")):
+            if self.given(first) and self.given(second):
+                raise KlasterError(f"Give either {flag(first)} or {flag(second)}, not both.")
+
+
+def flag(name: str) -> str:
+    """Return an option's name on the command line."""
+    return f"--{name.replace('_', '-')}"
+
+
+def _as_k(given: Any) -> str | int | tuple[int, ...]:
+    if given is None or (isinstance(given, str) and given.strip().casefold() == "auto"):
+        return "auto"
+    if isinstance(given, str):
+        given = _parse_k(given)
+    if not isinstance(given, Iterable):
+        return _possible_k(given)
+    ks = sorted({_possible_k(each) for each in given})
+    if not 0 < len(ks) <= MOST_SOLUTIONS:
+        raise KlasterError(
+            f"A range of k holds 1 to {MOST_SOLUTIONS} numbers, lowest first, such as 2-8."
+        )
+    return ks[0] if len(ks) == 1 else tuple(ks)
+
+
+def _parse_k(text: str) -> Iterable[int]:
+    if ends := re.fullmatch(r"\s*(\d{1,9})\s*(?:-|–|:|\.\.)\s*(\d{1,9})\s*", text):
+        return range(int(ends[1]), int(ends[2]) + 1)
+    if re.fullmatch(r"\s*-?\d{1,9}\s*(,\s*\d{1,9}\s*)*", text):
+        return map(int, text.split(","))
+    raise KlasterError(f"k must be a number such as 4, a range such as 2-8, or auto, not '{text}'.")
+
+
+def _possible_k(given: Any) -> int:
+    k = as_count("k", given)
+    if k > MOST_CLUSTERS:
+        raise KlasterError(
+            f"k = {k} is past the limit of {MOST_CLUSTERS} clusters that an analysis describes. "
+            "For the labels alone, use klaster.linkage or klaster.KMeans."
+        )
+    return k
