@@ -17,3 +17,9 @@ from .partitions.mixture import mixture as mixture
 from .partitions.two_step import TwoStepResult as TwoStepResult
 from .partitions.two_step import two_step as two_step
 from .tables.preparation.prepared import prepare as prepare
+from .evidence.agreement import agreement as agreement
+from .evidence.differences import differences as differences
+from .evidence.quality.indices import quality as quality
+from .evidence.significance import significance as significance
+from .evidence.stability import stability as stability
+from .evidence.verdict.assessment import assess as assess

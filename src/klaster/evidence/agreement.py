@@ -1,0 +1,137 @@
+"""How far two groupings of the same rows agree, and how each compares with random groupings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError
+from klaster.kernels.moments import moments
+from klaster.kernels.threads import run_tasks
+from klaster.partitions.options import as_count
+from klaster.tables.inputs import as_groups, as_matrix, as_weights
+
+_MOST_CELLS = 25_000_000
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Two groupings compared, on the rows that are in a group in both.
+
+    Attributes
+    ----------
+    cross_table
+        The number of rows, with the first grouping down and the other across.
+    adjusted_rand
+        1 for the same grouping under any names, and about 0 for unrelated ones.
+    explained
+        For each `grouping` ("labels", "other") and `target` ("data", "outcome") that was given:
+        the `explained` share of its scatter, the `random_mean` and the 95th percentile
+        `random_high` of that share over random groupings of the same sizes, and `share_as_good`,
+        the share of them that explain as much. That is a p-value only for a grouping made
+        without the target.
+    """
+
+    cross_table: pd.DataFrame
+    adjusted_rand: float
+    explained: pd.DataFrame
+
+
+def agreement(
+    labels: Any,
+    other: Any,
+    X: Any = None,
+    *,
+    outcome: Any = None,
+    draws: int = 100,
+    weights: Any = None,
+    seed: int = 0,
+) -> Agreement:
+    """Compare a grouping with another one, and both with random ones.
+
+    Parameters
+    ----------
+    labels, other
+        Each row's group in the two groupings.
+    X
+        Rows x columns whose scatter the groupings should explain.
+    outcome
+        One more column of numbers to explain, such as next year's spending. It may have gaps.
+    draws
+        The number of random groupings.
+    weights
+        Case weights.
+    seed
+        Fixes the random groupings.
+    """
+    n_rows = len(labels)
+    first, second = as_groups(labels, n_rows), as_groups(other, n_rows)
+    draws, seed = as_count("draws", draws), as_count("seed", seed, 0)
+    counts = as_weights(weights, n_rows) * ((first.codes >= 0) & (second.codes >= 0))
+    shape = len(first.names), len(second.names)
+    if not counts.any():
+        raise KlasterError("No row is in a group in both groupings.")
+    if shape[0] * shape[1] > _MOST_CELLS:
+        raise KlasterError(f"{shape[0]} and {shape[1]} groups are too many: are these identifiers?")
+    kept = counts > 0
+    cells = cross_counts(first.codes, second.codes, shape, counts)
+    targets = {
+        "data": X,
+        "outcome": None if outcome is None else pd.DataFrame({"outcome": outcome}),
+    }
+    shares = []
+    for target, data in targets.items():
+        if data is not None:
+            values = as_matrix(data, allow_missing=True).values
+            if len(values) != n_rows:
+                raise KlasterError(f"The {target} has {len(values)} rows, and the labels {n_rows}.")
+            for grouping, codes in (("labels", first.codes), ("other", second.codes)):
+                found = _beside_random(values[kept], codes[kept], counts[kept], draws, seed)
+                shares.append((grouping, target, *found))
+    columns = ["grouping", "target", "explained", "random_mean", "random_high", "share_as_good"]
+    is_whole = np.array_equal(cells, np.rint(cells))
+    return Agreement(
+        pd.DataFrame(cells.astype(np.int64) if is_whole else cells, first.names, second.names),
+        adjusted_rand(cells, float(counts @ np.minimum(counts, 1))),
+        pd.DataFrame(shares, columns=columns),
+    )
+
+
+def cross_counts(first: Ints, second: Ints, shape: tuple[int, int], weights: Floats) -> Floats:
+    """Sum the weights of the rows by both their codes. A row with a -1 is skipped."""
+    kept = (first >= 0) & (second >= 0)
+    cells = first[kept] * shape[1] + second[kept]
+    sums = np.bincount(cells, weights[kept], shape[0] * shape[1])
+    return sums.astype(np.float64).reshape(shape)
+
+
+def adjusted_rand(cells: Floats, self_pairs: float) -> float:
+    """Return Hubert and Arabie's index. `self_pairs` counts the pairs of a row with itself."""
+    both, first, second, every = (
+        np.square(sums).sum() - self_pairs
+        for sums in (cells, cells.sum(axis=1), cells.sum(axis=0), cells.sum())
+    )
+    chance = first * second / every if every else 0.0
+    room = (first + second) / 2 - chance
+    return float((both - chance) / room) if room > 1e-12 * every else 1.0
+
+
+def _beside_random(
+    values: Floats, codes: Ints, weights: Floats, draws: int, seed: int
+) -> tuple[float, ...]:
+    n_groups, total = int(codes.max()) + 1, moments(values, weights=weights).squares.sum()
+    if total == 0:
+        return (np.nan,) * 4
+
+    def explained(groups: Ints) -> float:
+        return float(1 - moments(values, groups, n_groups, weights).squares.sum() / total)
+
+    streams = np.random.default_rng(seed).spawn(draws)
+    random = np.array(
+        run_tasks(lambda rng: explained(rng.permutation(codes)), streams, "Random groupings")
+    )
+    observed = explained(codes)
+    as_good = (1 + np.count_nonzero(random >= observed - 1e-12)) / (1 + draws)
+    return observed, random.mean(), np.quantile(random, 0.95), as_good

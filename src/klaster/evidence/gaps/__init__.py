@@ -1,0 +1,1 @@
+"""Whether empty space, and not just a cut, lies between clusters."""

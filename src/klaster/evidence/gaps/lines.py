@@ -1,0 +1,130 @@
+"""Project the rows of two clusters on the line that tells them apart best."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from klaster.arrays import Flags, Floats, Ints
+from klaster.evidence.gaps.cloud import Cloud
+from klaster.kernels.scatter import scatter
+
+# The pooled covariance leans towards a round one, as if from this many rows for each axis.
+_PRIOR_ROWS_PER_AXIS = 1.0
+_TUBE_SHARE = 0.9
+
+
+class Line(NamedTuple):
+    """Rows along the line between two clusters, whose medians stand at 0 and 1.
+
+    `others` are rows of other clusters that lie as near the line as the pair's own do. Without
+    them, two cells of one cloud would show a neck where they meet. `shuffled` is None unless the
+    clusters differ on discrete columns.
+    """
+
+    positions: Floats
+    weights: Floats
+    is_second: Flags
+    others: Floats
+    other_weights: Floats
+    shuffled: Floats | None
+
+
+class Lines:
+    """A partition of the cloud, on axes along which its clusters are about round."""
+
+    def __init__(self, cloud: Cloud, codes: Ints, n_clusters: int) -> None:
+        sums = scatter(cloud.values, codes, n_clusters, cloud.weights)
+        n_axes = cloud.values.shape[1]
+        mean_square = max(np.trace(sums.within), 1e-12 * np.trace(sums.total)) / n_axes
+        prior = mean_square * _PRIOR_ROWS_PER_AXIS * n_axes / sums.weight.sum()
+        rounding = np.linalg.inv(np.linalg.cholesky(sums.within + prior * np.eye(n_axes))).T
+        # All the lines lie in the span of the centres.
+        centres = sums.mean @ rounding
+        span = np.linalg.qr((centres[1:] - centres[0]).T)[0]
+        to_span = rounding @ span
+        self.centres, self.points = centres @ span, cloud.values @ to_span
+        self.weights, self.sizes = cloud.weights, sums.weight
+        self.lengths = _squares(self.points)
+        # A row in no cluster may fill a valley, so it joins the nearest, but moves no centre.
+        self.pull = np.where(codes >= 0, cloud.weights, 0.0)
+        owners = np.where(codes >= 0, codes, self._nearest(cloud.values, sums.mean))
+        self.members = [np.flatnonzero(owners == cluster) for cluster in range(n_clusters)]
+        self.residuals = _squares(cloud.values @ rounding - centres[owners])
+        self.shuffled_members: list[Floats] = []
+        if len(cloud.shuffled):
+            remains = scatter(cloud.without_discrete, codes, n_clusters, cloud.weights).mean
+            self.continuous_centres = remains @ to_span
+            cells, mixed = self._nearest(cloud.shuffled, sums.mean), cloud.shuffled @ to_span
+            self.shuffled_members = [mixed[cells == cluster] for cluster in range(n_clusters)]
+
+    def between(self, first: int, second: int) -> Line | None:
+        """Return the line from one cluster to another, or None if they lie on top of each other."""
+        start, direction = self.centres[first], self.centres[second] - self.centres[first]
+        length = float(np.linalg.norm(direction))
+        if not length > 0:
+            return None
+        along = (self.points - start) @ direction / length
+        low = self._left_out(first, along, length)
+        high = -self._left_out(second, length - along, length)
+        origin, unit = _median(low), _median(high) - _median(low)
+        if not unit > 0:
+            return None
+        own = np.concatenate([self.members[first], self.members[second]])
+        aside = self.lengths - 2 * self.points @ start + start @ start - along**2
+        radius = np.partition(aside[own], rank := int(_TUBE_SHARE * len(own)))[rank]
+        is_other = aside <= radius + 1e-9 * length**2
+        is_other[own] = False
+        shuffled = None
+        if self._rests_on_discrete(first, second, direction):
+            mixed = np.concatenate([self.shuffled_members[first], self.shuffled_members[second]])
+            shuffled = ((mixed - start) @ direction / length - length / 2 - origin) / unit
+        return Line(
+            (np.concatenate([low, high]) - origin) / unit,
+            self.weights[own],
+            np.arange(len(own)) >= len(low),
+            (along[is_other] - length / 2 - origin) / unit,
+            self.weights[is_other],
+            shuffled,
+        )
+
+    def _left_out(self, cluster: int, along: Floats, length: float) -> Floats:
+        """Place each row from the midpoint, on the line that the other rows alone would give.
+
+        Every row pulls its centre and the covariance towards itself. With many columns that alone
+        would open a gap. Sherman and Morrison's formula takes the pull out.
+        """
+        rows = self.members[cluster]
+        pull, square, toward = self.pull[rows], self.residuals[rows], along[rows] * length
+        shift = pull / np.maximum(self.sizes[cluster] - pull, 1e-12)
+        share = pull * (1 + shift)
+        gain = share / np.maximum(1 - share * square, 1e-12)
+        # With r the row's residual and d the line: the new line is d + shift r, and the row lies
+        # at (1 + shift / 2) r - d / 2 from the new midpoint.
+        line_on_row = toward + shift * square
+        line_on_line = length**2 + shift * toward
+        place_on_row = (1 + shift / 2) * square - toward / 2
+        product = (1 + shift / 2) * line_on_row - line_on_line / 2
+        norm = line_on_line + shift * line_on_row + gain * line_on_row**2
+        places: Floats = (product + gain * place_on_row * line_on_row) / np.sqrt(norm.clip(1e-300))
+        return places
+
+    def _rests_on_discrete(self, first: int, second: int, direction: Floats) -> bool:
+        if not self.shuffled_members:
+            return False
+        remaining = self.continuous_centres[second] - self.continuous_centres[first]
+        return bool(remaining @ direction < 0.75 * (direction @ direction))
+
+    @staticmethod
+    def _nearest(values: Floats, centres: Floats) -> Ints:
+        nearest: Ints = (_squares(centres) - 2 * values @ centres.T).argmin(axis=1)
+        return nearest
+
+
+def _squares(vectors: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->i", vectors, vectors)
+    return squares
+
+
+def _median(values: Floats) -> float:
+    lower, upper = (len(values) - 1) // 2, len(values) // 2
+    return float(np.partition(values, [lower, upper])[[lower, upper]].sum() / 2)

@@ -1,0 +1,81 @@
+"""The columns behind the clustered rows, and the rows as points in Euclidean space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Flags, Floats, Ints
+from klaster.evidence.gaps.discreteness import category_columns
+from klaster.explain.axes import NEGLIGIBLE
+from klaster.explain.maps.classical import principal_coordinates
+from klaster.kernels.threads import single_threaded_blas
+from klaster.tables.inputs import as_frame
+from klaster.trees.space import Space, as_space
+
+_LANDMARKS = 300
+_MATCHING_METRICS = ("hamming", "jaccard")
+
+
+@dataclass(frozen=True)
+class Original:
+    """The columns that were clustered on, as they were before any scaling or coding.
+
+    Attributes
+    ----------
+    table
+        One row for each clustered row. A column that is not numeric holds categories.
+    transform
+        Takes a table with these columns, whose rows may be new mixtures of values and whose
+        numbers may lie up to a step higher, to the form that was clustered: an array, or a Space.
+    """
+
+    table: pd.DataFrame
+    transform: Callable[[pd.DataFrame], Any]
+
+    @property
+    def is_category(self) -> Flags:
+        """Which columns hold categories."""
+        return category_columns(self.table)
+
+    def take(self, positions: Ints) -> "Original":
+        """Keep the rows at `positions`."""
+        return replace(self, table=self.table.iloc[positions].reset_index(drop=True))
+
+    def points(self, table: pd.DataFrame, weights: Floats) -> Floats:
+        """Return the coordinates of the rows of `table`, on axes that its weighted rows fix."""
+        rows = self.transform(table)
+        if isinstance(rows, Space):
+            return coordinates(rows, weights)
+        return np.require(rows, np.float64, "CAWE")
+
+
+def original_of(X: Any, space: Space, options: dict[str, Any]) -> Original | None:
+    """Return the columns of `X`, if `space` measured them in more than a plain Euclidean way."""
+    if isinstance(X, Space) or space.values is None or space.coordinates is not None:
+        return None
+    table = as_frame(X)
+    if space.metric in _MATCHING_METRICS:  # here 0 and 1 are names, with nothing between them
+        return Original(table.astype(object), lambda rows: as_space(rows, space.metric, **options))
+    return Original(table, lambda rows: as_space(rows, space.metric, **options))
+
+
+def coordinates(space: Space, weights: Floats) -> Floats:
+    """Return the rows as they are, or their principal coordinates under another metric."""
+    if space.coordinates is not None:
+        return space.coordinates
+    return principal_coordinates(space, weights=weights, most_landmarks=_LANDMARKS).values
+
+
+def principal_axes(values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the centre, and the lengths and directions (as columns) of the axes that have any."""
+    centre = values[0] + np.average(values - values[0], axis=0, weights=weights)
+    with single_threaded_blas():
+        centred = (values - centre) * np.sqrt(weights)[:, None]
+        if len(centred) > 2 * centred.shape[1]:
+            centred = np.linalg.qr(centred, mode="r")
+        _, lengths, directions = np.linalg.svd(centred, full_matrices=False)
+    kept = np.flatnonzero(lengths > NEGLIGIBLE * lengths[0])[: len(values) - 1]
+    return centre, lengths[kept], directions[kept].T

@@ -1,0 +1,230 @@
+"""The quality of a partition: its indices, and the table of its clusters."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats
+from klaster.errors import KlasterError
+from klaster.evidence.quality.pairs import Pairs, pair_statistics
+from klaster.evidence.quality.reach import Reach, reach, reach_of
+from klaster.kernels.moments import Moments, moments
+from klaster.partitions.options import as_count
+from klaster.tables.inputs import as_groups, as_weights
+from klaster.trees.space import as_space
+
+INDICES = (
+    "explained",
+    "within_ss",
+    "silhouette",
+    "calinski_harabasz",
+    "davies_bouldin",
+    "dunn",
+    "point_biserial",
+)
+# A cluster's mean square must be below the table's by more than rounding.
+_CLEARLY_BELOW = 1 - 1e-12
+
+
+@dataclass(frozen=True)
+class Quality:
+    """How compact and how far apart the clusters are. An undefined index is NaN.
+
+    Attributes
+    ----------
+    total_ss, between_ss, within_ss
+        Sums of squared distances: to the overall centre, between centres, and inside clusters.
+    explained
+        ``between_ss / total_ss``.
+    point_biserial
+        The correlation, over pairs of rows, of their distance with being in different clusters.
+    silhouette, calinski_harabasz, davies_bouldin, dunn
+        The usual indices. Greater is better, except for Davies-Bouldin.
+    clusters
+        By cluster: `size`, `share`, `within_ss`, `mean_squared_distance`, `mean_distance` and
+        `max_distance` to the centre, the `exemplar` and `farthest` row, `is_cluster`,
+        `is_condensation`, `silhouette`, `diameter`, `separation`, and the `nearest` cluster.
+    centres, spreads
+        Clusters x columns of means and standard deviations; None under another metric.
+    centre_distances
+        Clusters x clusters.
+    silhouettes
+        By row: its `cluster`, its `neighbour` cluster and its `silhouette`.
+    is_sampled
+        Whether the statistics of pairs come from a sample: the rows of `silhouettes`.
+    """
+
+    total_ss: float
+    between_ss: float
+    within_ss: float
+    explained: float
+    point_biserial: float
+    silhouette: float
+    calinski_harabasz: float
+    davies_bouldin: float
+    dunn: float
+    clusters: pd.DataFrame
+    centres: pd.DataFrame | None
+    spreads: pd.DataFrame | None
+    centre_distances: pd.DataFrame
+    silhouettes: pd.DataFrame
+    is_sampled: bool = False
+
+    @property
+    def squared_centre_distances(self) -> pd.DataFrame:
+        """Clusters x clusters."""
+        return self.centre_distances**2
+
+    @property
+    def indices(self) -> pd.Series:
+        """The indices by name: one row of a table that compares partitions."""
+        return pd.Series({name: getattr(self, name) for name in INDICES})
+
+
+def quality(
+    X: Any,
+    labels: Any,
+    metric: str = "euclidean",
+    *,
+    weights: Any = None,
+    pair_rows: int | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Quality:
+    """Compute every index of a partition, and describe each cluster.
+
+    Parameters
+    ----------
+    X
+        Rows x columns, used as given, or a distance matrix with ``metric="precomputed"``.
+    labels
+        Each row's cluster. A row with -1 or no label is left out.
+    metric, **options
+        As in `distances`. Under a metric that is not Euclidean, centres are those of the
+        principal coordinates and the exemplar is the medoid.
+    weights
+        Case weights.
+    pair_rows
+        Above this many rows, estimate the statistics of pairs from a sample of about this size.
+        By default all pairs are used, in time quadratic in the rows.
+    seed
+        Fixes that sample.
+    """
+    space = as_space(X, metric, **options)
+    groups, counts = as_groups(labels, space.n_rows), as_weights(weights, space.n_rows)
+    is_used = (groups.codes >= 0) & (counts > 0)
+    if not is_used.any():
+        raise KlasterError("No row has both a cluster and a weight above 0.")
+    codes, n_clusters = groups.codes, len(groups.names)
+    most_rows = None if pair_rows is None else as_count("pair_rows", pair_rows, 2)
+    pairs = pair_statistics(space, codes, n_clusters, counts, most_rows, as_count("seed", seed, 0))
+    values = space.coordinates
+    if values is None:
+        found = quality_from_pairs(pairs, groups.names)
+    else:
+        sums = moments(values, codes, n_clusters, counts)
+        numbered = pd.Index([f"x{column + 1}" for column in range(values.shape[1])])
+        distances = reach(values, codes, sums.mean, counts, space.rows)
+        columns = pd.Index(getattr(X, "columns", numbered))
+        found = quality_from(sums, distances, pairs, columns, groups.names)
+    return replace(found, is_sampled=len(pairs.rows) < np.count_nonzero(is_used))
+
+
+def quality_from(
+    sums: Moments, distances: Reach, pairs: Pairs, columns: pd.Index, clusters: pd.Index
+) -> Quality:
+    """Make the result from the merged summaries of all rows, and the pairs of all or of some."""
+    sizes = sums.weight[:, 0]
+    apart = np.array([np.square(sums.mean - centre).sum(axis=1) for centre in sums.mean])
+    found = _quality(sizes, sums.squares.sum(axis=1), apart, distances, pairs, clusters)
+
+    def by_cluster(values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values[sizes > 0], found.clusters.index, columns)
+
+    return replace(found, centres=by_cluster(sums.mean), spreads=by_cluster(sums.variance**0.5))
+
+
+def quality_from_pairs(pairs: Pairs, clusters: pd.Index) -> Quality:
+    """Make the result from distances alone, which fix every sum of squares."""
+    codes, sizes = pairs.codes, np.bincount(pairs.codes, pairs.weights, len(clusters))
+    divisors = np.where(sizes > 0, sizes, 1)
+    mean_squares = pairs.squares / np.outer(divisors, divisors)
+    radii = mean_squares.diagonal() / 2
+    # Distances that no Euclidean space can hold may leave a square below 0.
+    apart = (mean_squares - radii - radii[:, None]).clip(0)
+    to_centre = np.sqrt((pairs.own_sums[1] / sizes[codes] - radii[codes]).clip(0))
+    members = codes, len(clusters), pairs.weights, pairs.rows
+    medoids = reach_of(pairs.own_sums[0], *members).exemplar
+    distances = replace(reach_of(to_centre, *members), exemplar=medoids)
+    total = pairs.squares.sum() / (2 * sizes.sum())
+    return _quality(sizes, radii * sizes, apart, distances, pairs, clusters, total)
+
+
+def _quality(
+    sizes: Floats,
+    within: Floats,
+    apart: Floats,
+    distances: Reach,
+    pairs: Pairs,
+    clusters: pd.Index,
+    total: float | None = None,
+) -> Quality:
+    size, kept = sizes.sum(), np.flatnonzero(sizes)
+    names, k = clusters[kept].rename("cluster"), len(kept)
+    between = sizes @ apart @ sizes / (2 * size) if total is None else total - within.sum()
+    total_ss = between + within.sum()
+    centre_distances = np.sqrt(apart[np.ix_(kept, kept)])
+    to_others = centre_distances + np.diag(np.full(k, np.inf))
+    compared = np.bincount(pairs.codes, pairs.weights, len(sizes))
+    widths = np.bincount(pairs.codes, pairs.weights * pairs.silhouettes, len(sizes))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        radii = distances.summed[kept] / sizes[kept]
+        limit = _CLEARLY_BELOW * total_ss / size
+        table = pd.DataFrame(
+            {
+                "size": sizes.astype(np.int64) if (sizes % 1 == 0).all() else sizes,
+                "share": sizes / size,
+                "within_ss": within,
+                "mean_squared_distance": within / sizes,
+                "mean_distance": distances.summed / sizes,
+                "max_distance": distances.greatest,
+                "exemplar": distances.exemplar,
+                "farthest": distances.farthest,
+                "is_cluster": within / sizes < limit,
+                "is_condensation": distances.greatest**2 < limit,
+                "silhouette": widths / compared,
+                "diameter": pairs.diameters,
+                "separation": pairs.separations,
+            }
+        ).iloc[kept]
+        table = table.set_axis(names).infer_objects()
+        table["nearest"] = names[to_others.argmin(axis=1)] if k > 1 else None
+        overlaps = ((radii + radii[:, None]) / to_others).max(axis=1)
+        is_split = 1 < k < size
+        return Quality(
+            float(total_ss),
+            float(between),
+            float(within.sum()),
+            float(between / total_ss),
+            pairs.point_biserial,
+            pairs.silhouette,
+            float(between / (k - 1) / (within.sum() / (size - k))) if is_split else np.nan,
+            float(overlaps.mean()) if k > 1 else np.nan,
+            pairs.dunn,
+            table,
+            None,
+            None,
+            pd.DataFrame(centre_distances, names, names),
+            _silhouettes(pairs, clusters),
+        )
+
+
+def _silhouettes(pairs: Pairs, clusters: pd.Index) -> pd.DataFrame:
+    columns = {
+        "cluster": clusters[pairs.codes],
+        "neighbour": clusters[pairs.neighbours] if pairs.neighbours.min() >= 0 else None,
+        "silhouette": pairs.silhouettes,
+    }
+    return pd.DataFrame(columns, pairs.rows)

@@ -1,0 +1,58 @@
+"""Cluster a null draw or a resample, for every k at once."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError, choose
+from klaster.kernels.moments import moments
+from klaster.partitions.kmeans import kmeans_by_k
+from klaster.partitions.options import as_count
+from klaster.trees.divisive import DIVISIVE_METHODS
+from klaster.trees.linkage import LINKAGES, grow
+
+_OTHER_METHODS = ("kmeans", "two_step", "mixture", *DIVISIVE_METHODS)
+
+
+def draw_method(method: object) -> str:
+    """Return the method that clusters the draws: a linkage itself, and k-means for any other."""
+    if not isinstance(method, str) and hasattr(method, "fit"):
+        return "kmeans"
+    name = choose("method", method, (*LINKAGES, *_OTHER_METHODS))
+    return name if name in LINKAGES else "kmeans"
+
+
+def as_ks(k: Any) -> list[int]:
+    """Check a number of clusters, or several, and return them in rising order."""
+    given = k if isinstance(k, Iterable) and not isinstance(k, (str, Integral)) else [k]
+    ks = sorted({as_count("k", each) for each in given})
+    if not ks:
+        raise KlasterError("The range of k is empty: give one such as range(2, 11).")
+    return ks
+
+
+def partitions_by_k(
+    values: Floats, weights: Floats, ks: list[int], method: str, n_init: int, seed: int
+) -> Ints:
+    """Return ks x rows of labels. `n_init` and `seed` are for k-means."""
+    if method == "kmeans":
+        return kmeans_by_k(values, ks, n_init, seed, weights)[0]
+    tree = grow(values, method, weights)
+    return np.array([tree.cut(k=k) for k in ks])
+
+
+def residual_shares(
+    values: Floats, weights: Floats, ks: list[int], method: str, n_init: int, seed: int
+) -> Floats:
+    """Return the share of the scatter that is left inside the clusters, for each k."""
+    if method == "kmeans":
+        within = kmeans_by_k(values, ks, n_init, seed, weights)[1]
+    else:
+        cuts = partitions_by_k(values, weights, ks, method, n_init, seed)
+        sums = (moments(values, codes, k, weights) for codes, k in zip(cuts, ks, strict=True))
+        within = np.array([each.squares.sum() for each in sums])
+    shares: Floats = within / moments(values, weights=weights).squares.sum()
+    return shares

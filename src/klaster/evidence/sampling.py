@@ -1,0 +1,34 @@
+"""Seeded samples of rows that do not depend on the order of the table."""
+
+import numpy as np
+
+from klaster.arrays import Flags, Floats, Ints
+from klaster.kernels.order import sort_rows, value_order
+from klaster.trees.space import Space
+
+
+def shuffled_rows(space: Space, weights: Floats, seed: int) -> Ints:
+    """Return the positions of the rows that have weight, in a random order fixed by their values.
+
+    Any number of rows from its start is a sample.
+    """
+    order = np.arange(space.n_rows) if space.values is None else value_order(space.values, weights)
+    return np.random.default_rng(seed).permutation(order[weights[order] > 0])
+
+
+def first_of_each(codes: Ints, quotas: Ints) -> Flags:
+    """Flag the first `quotas[code]` rows of each cluster. No code is -1."""
+    # NumPy sorts small integers in linear time.
+    order = np.argsort(codes.astype(np.min_scalar_type(len(quotas))), kind="stable")
+    sizes = np.bincount(codes, minlength=len(quotas))
+    is_taken = np.empty(len(codes), np.bool_)
+    is_taken[order] = np.arange(len(codes)) < (np.cumsum(sizes) - sizes + quotas).repeat(sizes)
+    return is_taken
+
+
+def count_distinct(space: Space) -> int:
+    """Count the distinct rows of a sample."""
+    if space.values is not None:
+        return int(sort_rows(space.values)[1].sum())
+    every = np.arange(space.n_rows)
+    return int(np.count_nonzero((space.between(every, every) == 0).argmax(axis=1) == every))

@@ -1,0 +1,1 @@
+"""Whether the clusters are real, and how many there are."""

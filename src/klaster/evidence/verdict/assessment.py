@@ -1,0 +1,250 @@
+"""The verdict and the choice of k, for a range of partitions made by any method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError
+from klaster.evidence.gaps.cloud import GAP_ROWS, Cloud, make_cloud
+from klaster.evidence.gaps.groups import Gaps, find_gaps, remote_clusters
+from klaster.evidence.original import Original, coordinates, original_of
+from klaster.evidence.reclustering import as_ks, draw_method, partitions_by_k
+from klaster.evidence.sampling import shuffled_rows
+from klaster.evidence.significance import TEST_ROWS, Significance, monte_carlo
+from klaster.evidence.verdict.criteria import elbows, measure, own_choices, vote
+from klaster.kernels.threads import run_tasks
+from klaster.partitions.options import as_count
+from klaster.tables.inputs import as_groups, as_weights
+from klaster.trees.space import Space, as_space
+
+LEVEL = 0.05
+_STARTS = 10
+_MEASURES = ["clusters", "residual_share", "silhouette", "calinski_harabasz", "bic"]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Whether the clusters are real, how many there are, and the evidence for both.
+
+    Attributes
+    ----------
+    verdict
+        "separated": gaps lie between groups. "continuous": the data are not one normal cloud,
+        but have no gaps. "none": no evidence of clusters.
+    k
+        The number of clusters in the partition that the verdict is about.
+    gaps
+        That partition's gaps, and which of its clusters run into each other.
+    significance
+        The Monte Carlo test, made without outliers. None if the rows are too few for any k.
+    criteria
+        By k, on a sample of up to 2,000 rows without outliers: the `verdict`; the `clusters` that
+        are not outliers; the separated `groups`; the test's `log_p`; `residual_share`,
+        `silhouette`, `calinski_harabasz`, the mixture `bic` (lower is better) and the `elbow`.
+    choices
+        The k that each criterion prefers: `gaps`, `test`, `silhouette`, `calinski_harabasz`, `bic`,
+        `elbow`, and for a tree `longest_branch`. <NA> means no opinion.
+    best_k
+        The k that the criteria choose together, which `k` is unless the user fixed it.
+    gaps_by_k
+        The gaps of each partition.
+    """
+
+    verdict: str
+    k: int
+    gaps: Gaps
+    significance: Significance | None
+    criteria: pd.DataFrame
+    choices: pd.Series
+    best_k: int
+    gaps_by_k: dict[int, Gaps] = field(repr=False)
+    _cloud: Cloud = field(repr=False)
+    _weights: Floats = field(repr=False)
+
+    def at(self, k: int) -> "Assessment":
+        """Return the assessment of the partition into `k` clusters, which must have been tried."""
+        if k not in self.gaps_by_k:
+            raise KlasterError(f"k = {k} was not assessed. Choose from {list(self.gaps_by_k)}.")
+        return self._about(k, self.gaps_by_k[k])
+
+    def judge(self, labels: Any) -> "Assessment":
+        """Return the assessment of another partition of the same rows, with no new draws."""
+        partition = _Partition.of(labels, self._weights, self._cloud.rows)
+        return self._about(int(np.count_nonzero(partition.sizes)), partition.gaps(self._cloud))
+
+    def _about(self, k: int, gaps: Gaps) -> "Assessment":
+        return replace(self, verdict=_verdict(gaps, self.significance), k=k, gaps=gaps)
+
+
+@dataclass(frozen=True)
+class _Partition:
+    """The clusters of the sampled rows, and the clusters' sizes among all rows."""
+
+    codes: Ints
+    sizes: Ints
+    names: pd.Index
+
+    @staticmethod
+    def of(labels: Any, weights: Floats, rows: Ints) -> "_Partition":
+        groups = as_groups(labels, len(weights))
+        sizes = np.bincount(groups.codes[weights > 0] + 1, minlength=len(groups.names) + 1)[1:]
+        return _Partition(groups.codes[rows], sizes, groups.names)
+
+    def gaps(self, cloud: Cloud) -> Gaps:
+        return find_gaps(cloud, self.codes, self.sizes, self.names)
+
+
+def assess(
+    X: Any,
+    k: Any = range(2, 11),
+    method: Any = "kmeans",
+    draws: int = 100,
+    seed: int = 0,
+    *,
+    labels: Any = None,
+    metric: str = "euclidean",
+    weights: Any = None,
+    **options: Any,
+) -> Assessment:
+    """Say whether the rows fall into real groups, and into how many.
+
+    Parameters
+    ----------
+    X
+        Rows x columns, used as given.
+    k
+        The numbers of clusters to try, or the one to judge.
+    method
+        "kmeans" or a linkage: what makes the partitions, on a sample of up to 20,000 rows.
+    draws
+        The number of null draws in the Monte Carlo test.
+    seed
+        Fixes the samples, starts and draws.
+    labels
+        A partition of your own, for the verdict to be about.
+    metric, **options
+        As in `distances`. Under another metric, the principal coordinates are assessed.
+    weights
+        Case weights. The sample size is still the number of rows.
+    """
+    space, seed = as_space(X, metric, **options), as_count("seed", seed, 0)
+    counts, method = as_weights(weights, space.n_rows), draw_method(method)
+    rows, original = shuffled_rows(space, counts, seed)[:GAP_ROWS], original_of(X, space, options)
+    values = coordinates(space.take(rows), counts[rows])
+    cloud = make_cloud(space, counts, rows, original, seed)
+    ks = as_ks(k)
+
+    def partition(kept: Ints) -> dict[int, _Partition]:
+        most = len(np.unique(values[kept[:TEST_ROWS]], axis=0))
+        fitting = [each for each in ks if each <= most]
+        if not fitting:
+            raise KlasterError(f"There are only {most} distinct rows, too few for k = {ks[0]}.")
+        codes = np.full((len(fitting), len(rows)), -1)
+        sample = values[kept], counts[rows[kept]]
+        codes[:, kept] = partitions_by_k(*sample, fitting, method, _STARTS, seed)
+        return {
+            each: _Partition(found, np.bincount(found[kept], minlength=each), pd.RangeIndex(each))
+            for each, found in zip(fitting, codes, strict=True)
+        }
+
+    partitions = partition(np.arange(len(rows)))
+    is_outlier = _outlying_rows(cloud, partitions)
+    if is_outlier.any():
+        partitions = partition(np.flatnonzero(~is_outlier))
+    found = _weigh(space, counts, cloud, partitions, original, method, None, draws, seed)
+    return found if labels is None else found.judge(labels)
+
+
+def assess_partitions(
+    X: Any,
+    partitions: Mapping[int, Any],
+    *,
+    method: Any = "kmeans",
+    k: int | None = None,
+    longest_branch: int | None = None,
+    original: Original | None = None,
+    weights: Any = None,
+    draws: int = 100,
+    seed: int = 0,
+) -> Assessment:
+    """Assess partitions that are already made, as `assess` does its own.
+
+    Parameters
+    ----------
+    X
+        The rows that were clustered: a matrix or a Space.
+    partitions
+        Each k's labels, with -1 for a row in no cluster.
+    method
+        What made them. The draws are clustered by a linkage itself, and otherwise by k-means.
+    k
+        The k that the user fixed, if any.
+    longest_branch
+        The k at a tree's longest branch, which then has a vote.
+    original
+        The columns before preparation, so that ratings, counts and categories can be recognised.
+    weights, draws, seed
+        As in `assess`.
+    """
+    space = as_space(X)
+    counts = as_weights(weights, space.n_rows)
+    rows = shuffled_rows(space, counts, seed)[:GAP_ROWS]
+    cloud = make_cloud(space, counts, rows, original, seed)
+    sampled = {each: _Partition.of(partitions[each], counts, rows) for each in sorted(partitions)}
+    name = draw_method(method)
+    found = _weigh(space, counts, cloud, sampled, original, name, longest_branch, draws, seed)
+    return found if k is None else found.at(k)
+
+
+def _weigh(
+    space: Space,
+    weights: Floats,
+    cloud: Cloud,
+    partitions: dict[int, _Partition],
+    original: Original | None,
+    method: str,
+    longest_branch: int | None,
+    draws: int,
+    seed: int,
+) -> Assessment:
+    ks = list(partitions)
+    is_placed = np.any([each.codes >= 0 for each in partitions.values()], axis=0)
+    kept = np.flatnonzero(~_outlying_rows(cloud, partitions) & is_placed)[:TEST_ROWS]
+    rows = cloud.rows[kept]
+    test = monte_carlo(space, weights, rows, original, ks, method, draws, seed)
+    sample, counts = space.take(rows), weights[rows]
+    exact = coordinates(sample, counts)
+
+    def examine(partition: _Partition) -> tuple[Gaps, dict[str, float]]:
+        codes = partition.codes[kept]
+        return partition.gaps(cloud), measure(sample, exact, cloud.values[kept], counts, codes)
+
+    gaps, measures = zip(*run_tasks(examine, partitions.values(), "Looking for gaps"), strict=True)
+    criteria = pd.DataFrame(list(measures), pd.Index(ks, name="k"), _MEASURES)
+    clusters = criteria["clusters"].to_numpy()
+    criteria.insert(0, "verdict", [_verdict(each, test) for each in gaps])
+    criteria.insert(2, "groups", [each.n_groups for each in gaps])
+    criteria.insert(3, "log_p", test.table["log_p"].reindex(clusters).array if test else np.nan)
+    criteria["elbow"] = elbows(clusters, criteria["residual_share"].to_numpy())
+    choices, by_k = own_choices(criteria, longest_branch), dict(zip(ks, gaps, strict=True))
+    k = vote(criteria, choices)
+    verdict = _verdict(by_k[k], test)
+    return Assessment(verdict, k, by_k[k], test, criteria, choices, k, by_k, cloud, weights)
+
+
+def _outlying_rows(cloud: Cloud, partitions: dict[int, _Partition]) -> Any:
+    flags = [
+        np.append(remote_clusters(cloud, each.codes, each.sizes), False)[each.codes]
+        for each in partitions.values()
+    ]
+    return np.any(flags, axis=0)
+
+
+def _verdict(gaps: Gaps, test: Significance | None) -> str:
+    if gaps.n_groups > 1:
+        return "separated"
+    return "continuous" if test and test.p_value <= LEVEL else "none"

@@ -1,0 +1,1 @@
+"""Kernels of the evidence: sums over pairs of rows, and the dip."""
