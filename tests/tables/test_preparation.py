@@ -84,6 +84,11 @@ def test_values_below_a_logarithms_range_keep_their_order():
     np.testing.assert_allclose(fitted.original(fitted.apply(values)), values, atol=1e-9)
 
 
+def test_rounding_in_a_named_constant_is_not_magnified():
+    table = pd.DataFrame({"x": [0, 1, 10, 11], "c": [0.1 + 0.2, 0.3] * 2})
+    assert np.ptp(prepare(table, columns=["x", "c"]).matrix[:, 1]) < 1e-15
+
+
 def test_a_large_offset_changes_nothing():
     table = pd.DataFrame({"x": [0, 1, 10, 11.0], "y": [3, 1, 4, 2.0]})
     np.testing.assert_allclose(prepare(table + 1.7e9).matrix, prepare(table).matrix, atol=1e-12)

@@ -56,6 +56,7 @@ def role(name, cells, **options):
         ("c", None, "empty"),
         ("c", " ", "empty"),
         ("note", [f"note {n // 2}" for n in range(N)], "free_text"),
+        ("picture", [b"\xff", b"\x00"] * (N // 2), "free_text"),
         ("price", ["call us", *MEASURES["a"][1:]], "stray_text"),
         ("cluster", WHOLE % 3 + 1, "earlier_result"),
     ],
@@ -97,6 +98,7 @@ def test_measures(name, cells):
         WHOLE % 2 + 1.0,
         WHOLE > 9,
         pd.array([None, *(WHOLE[1:] > 9)], "boolean"),
+        [None, *(WHOLE[1:] > 9).tolist()],
         WORDS,
         pd.Categorical(WHOLE % 4),
         pd.cut(WHOLE, 3),
@@ -136,7 +138,9 @@ def test_only_details_right_of_a_cluster_are_earlier_results():
     assert prepare(table).preparation.columns == ["a", "b", "distance"]
 
 
-@pytest.mark.parametrize("cells", [np.arange(N), 1980 + WHOLE, DAYS, 7, "same", WORDS, WHOLE > 9])
+@pytest.mark.parametrize(
+    "cells", [np.arange(N), 1980 + WHOLE, DAYS, DAYS.to_period("M"), 7, "same", WORDS, WHOLE > 9]
+)
 def test_a_named_column_is_always_used(cells):
     prepared = prepare(MEASURES.assign(id=cells), columns=["A", "id"])
     assert prepared.preparation.columns == ["a", "id"]
@@ -178,6 +182,9 @@ def test_mistakes_are_named(options, message):
 def test_limits_and_infinities():
     with pytest.raises(KlasterError, match="1500 categories"):
         prepare(pd.DataFrame({"word": [f"w{n}" for n in range(1500)]}), columns="word")
+    words = pd.DataFrame({name: [f"w{n}" for n in range(900)] for name in "abcd"})
+    with pytest.raises(KlasterError, match="3600 categories in all"):
+        prepare(words, columns=list("abcd"))
     with pytest.raises(KlasterError, match="row 2, column 1"):
         prepare(pd.DataFrame({"a": [1, np.inf, 3.5], "b": [2, 4, 9]}))
     with pytest.raises(KlasterError, match="empty"):

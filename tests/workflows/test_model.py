@@ -125,6 +125,12 @@ def test_what_cannot_be_read_is_named():
             model.assign(table)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "mahalanobis", "gower"])
+def test_a_wrong_unit_is_unusual(metric):
+    model, _, _ = tree_model(PENGUINS, metric=metric)
+    assert model.assign(PENGUINS.dropna().eval("body_mass_g = body_mass_g * 10"))["unusual"].all()
+
+
 def test_a_row_without_direction_has_no_cluster():
     model, _, _ = tree_model(PENGUINS, metric="cosine", scale="none")
     assigned = model.assign(PENGUINS[MEASURES][:2].mul([0, 1], axis=0))

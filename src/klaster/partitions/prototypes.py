@@ -15,6 +15,7 @@ import numpy as np
 
 from klaster.arrays import Flags, Floats, Ints
 from klaster.kernels.order import sort_rows
+from klaster.kernels.prototypes import Contest, hold_contest, sum_nudges
 from klaster.kernels.threads import run_tasks
 from klaster.partitions.ruler import Points, Ruler
 
@@ -26,7 +27,6 @@ _LOST_SHARE = 0.008
 _LOST_SHARE_OF_CLUSTER = 0.05
 _MOST_ROUNDS = 24
 _NUDGES = 4
-_MARGIN = 0.1
 _GROWTH = 0.7
 _TIE = 1 - 1e-9  # a smaller lead could be lost to rounding
 
@@ -84,7 +84,8 @@ def fit_prototypes(rows: Floats, labels: Ints, ruler: Ruler | None = None) -> Pr
     starts = np.flatnonzero(is_new)
     counts = np.diff(starts, append=len(rows))
     distinct = order[starts + counts // 2]  # the middle copy has the majority's label, if any has
-    rows, labels, mass = rows[distinct], labels[distinct], counts.astype(np.float64)
+    rows, labels = rows[distinct].astype(np.float64, copy=False), labels[distinct]
+    mass = counts.astype(np.float64)
     cells = _cell_centres(rows, measure)
     members = _members(rows, cells, measure)
     filled = [cell for cell in range(len(cells)) if len(members[cell])]
@@ -132,6 +133,7 @@ class _Cell:
         self.point_groups = np.arange(len(self.names))
         self.points = ruler.centres(rows, self.groups, len(self.names), mass)
         self.spare = np.bincount(self.groups, mass) * (not is_exact)
+        self.contest = Contest(*np.empty((2, len(rows)), np.int64), *np.empty((2, len(rows))))
 
     def fitted(self) -> "_Cell":
         """Add and move prototypes until few enough rows are lost."""
@@ -154,30 +156,17 @@ class _Cell:
     def _is_good_enough(self) -> bool:
         """Find each row's nearest own and rival prototypes, and judge the rows that are lost."""
         distances = self.ruler.between(self.rows, self.points)
-        is_own = self.groups[:, None] == self.point_groups
-        own_distances = np.where(is_own, distances, np.inf)
-        np.putmask(distances, is_own, np.inf)
-        every = np.arange(len(self.rows))
-        self.own, self.rival = own_distances.argmin(axis=1), distances.argmin(axis=1)
-        self.to_own, self.to_rival = own_distances[every, self.own], distances[every, self.rival]
-        self.is_lost = self.to_own >= self.to_rival * _TIE
+        hold_contest(distances, self.groups, self.point_groups, self.contest)
+        self.is_lost = self.contest.to_own >= self.contest.to_rival * _TIE
         lost = np.bincount(self.groups, self.mass * self.is_lost)
         is_fair = (lost <= _LOST_SHARE_OF_CLUSTER * self.spare).all()
         return bool(is_fair and lost.sum() <= _LOST_SHARE * self.spare.sum())
 
     def _nudge(self) -> None:
-        """Move both prototypes of each doubtful row, by about what it lacks of a clear lead."""
-        is_doubtful = self.to_own > self.to_rival * (1 - _MARGIN)
-        rows = np.flatnonzero(is_doubtful & (self.to_own < np.inf) & (self.to_rival > 0))
-        to_own, to_rival = self.to_own[rows], self.to_rival[rows]
-        lengths = np.minimum(to_own - to_rival * (1 - _MARGIN), 2 * _MARGIN * to_rival)
-        moved = np.concatenate([self.own[rows], self.rival[rows]])
-        shares = np.concatenate([lengths / to_own, -lengths / to_rival])
-        steps = (self.rows[np.tile(rows, 2)] - self.points[moved]) * shares[:, None]
-        steps[np.isnan(steps) | self.ruler.is_code] = 0
+        steps, counts = np.zeros_like(self.points), np.zeros(len(self.points), np.int64)
+        sum_nudges(self.rows, self.points, self.contest, steps, counts)
         # Steps in many directions partly cancel, so their sum grows as the root of their number.
-        steps /= np.sqrt(np.bincount(moved)[moved])[:, None]
-        np.add.at(self.points, moved, steps)
+        self.points += steps * ~self.ruler.is_code / np.sqrt(np.maximum(counts, 1))[:, None]
 
     def _add_centres(self) -> None:
         """Give the largest groups of lost rows a prototype at their centre."""
@@ -190,7 +179,7 @@ class _Cell:
     def _lost_groups(self, is_lost: Flags) -> tuple[Ints, Ints, Ints]:
         """Group rows by label and by who took them. Return them, their groups, and each's first."""
         lost = np.flatnonzero(is_lost)
-        keys = self.rival[lost] * len(self.names) + self.groups[lost]
+        keys = self.contest.rival[lost] * len(self.names) + self.groups[lost]
         _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
         return lost, groups, firsts
 

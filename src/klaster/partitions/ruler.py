@@ -17,6 +17,7 @@ from klaster.trees.metrics import embed
 Points = Annotated[Floats, "NaN where all of the rows behind a point have a gap"]
 
 _BLOCK_DISTANCES = 1 << 18
+_NAMELESS = pd.RangeIndex(0)
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,10 @@ class Ruler:
 
     def between(self, rows: Floats, points: Floats) -> Floats:
         """Return the distances from `rows` (down) to `points` (across); infinite if undefined."""
-        both = np.concatenate([rows, points])
+        both = np.concatenate([rows, points], dtype=np.float64)
         is_undefined = self._is_undefined(both)
         both[is_undefined] = np.arange(both.shape[1])  # any value on which the metric works
-        names = pd.RangeIndex(0)
-        values, code, weights = embed(Matrix(both, names, names), self.metric, self.weights)
+        values, code, weights = embed(Matrix(both, _NAMELESS, _NAMELESS), self.metric, self.weights)
         out = np.empty((len(rows), len(points)))
         laid_out = from_rows(values, code, float(self.p), weights)
         fill_block(laid_out, 0, len(rows), out)

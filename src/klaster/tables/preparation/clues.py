@@ -59,7 +59,7 @@ def nature_of(column: pd.Series) -> Nature:
         return "date"
     if column.dtype.kind in "fiubm" or cells in _NUMBER_CELLS:
         return _nature_of_numbers(name, read_numbers(column))
-    return _nature_of_text(name, column)
+    return "free_text" if cells == "bytes" else _nature_of_text(name, column)
 
 
 def earlier_results(names: list[str]) -> set[str]:
@@ -71,13 +71,18 @@ def earlier_results(names: list[str]) -> set[str]:
     return found
 
 
+def is_constant(low: float, high: float) -> bool:
+    """Say whether a column's least and greatest values are equal but for rounding."""
+    return bool(high - low <= 4 * np.spacing(abs(high)))
+
+
 def _nature_of_numbers(name: str, values: Floats) -> Nature:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if np.isnan(low):
         return "empty"
     if not np.isfinite(high - low if low < high else low):
         return "measure"  # to be refused, with its row
-    if high - low <= 4 * np.spacing(abs(high)):  # equal but for rounding
+    if is_constant(low, high):
         return "constant"
     first = values[:_FIRST_ROWS]
     if _is_whole(first) and _is_whole(values):

@@ -13,6 +13,7 @@ from klaster.errors import KlasterError, choose
 from klaster.kernels.moments import Moments, moments
 from klaster.kernels.threads import run_blocks
 from klaster.tables.preparation import shapes
+from klaster.tables.preparation.clues import is_constant
 from klaster.tables.preparation.coordinates import coded_scatter, with_scores, with_whitening
 from klaster.tables.preparation.fitted import CODE_METRICS, Preparation, Scaling
 from klaster.tables.preparation.shapes import Distribution
@@ -105,7 +106,7 @@ def fit_preparation(
     for place, step in enumerate(steps):
         if step.variable.kind != "category":
             centre, spread = _centre_and_spread(divisor, shaped, place, samples[place])
-            steps[place] = replace(step, centre=centre, spread=spread if spread > 0 else 1.0)
+            steps[place] = replace(step, centre=centre, spread=spread)
     fitted = Preparation(tuple(steps), scale, missing, metric, float(p))
     if fitted.has_categories and metric not in (*CODE_METRICS, "jaccard"):
         if missing == "pairwise":
@@ -169,14 +170,17 @@ def _centre_and_spread(
     scale: str, summary: Moments, place: int, sample: Distribution
 ) -> tuple[float, float]:
     low, high = float(summary.low[0, place]), float(summary.high[0, place])
-    deviation = float(np.sqrt(summary.variance[0, place]))
-    if scale in ("auto", "z", "log"):
-        return float(summary.mean[0, place]), deviation
+    if scale in ("none", "rank", "bins"):
+        return 0.0, 1.0
+    if scale == "decimal":
+        return 0.0, float(10 ** (np.floor(np.log10(max(-low, high) or 0.1)) + 1))
+    if is_constant(low, high):
+        return low, 1.0
+    variance = float(summary.variance[0, place])
+    deviation = variance**0.5 if variance > 0 else high - low  # squares can underflow
     if scale == "range":
         return low, high - low
     if scale == "robust":  # with over half the rows at one value, the quartiles may coincide
         lower, median, upper = sample.quantiles(np.array([0.25, 0.5, 0.75])).tolist()
         return median, upper - lower or deviation
-    if scale == "decimal":
-        return 0.0, float(10 ** (np.floor(np.log10(max(-low, high) or 0.1)) + 1))
-    return 0.0, 1.0
+    return float(summary.mean[0, place]), deviation

@@ -19,6 +19,9 @@ from klaster.tables.weights import column_weights
 
 TREATMENTS = ("auto", "drop", "pairwise", "impute")
 
+MOST_INDICATORS = 3000
+MOST_INDICATOR_CELLS = 500_000_000
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -140,6 +143,8 @@ def prepare(
         use_categories=metric in (*CODE_METRICS, "jaccard"),
     )
     roles, importance = weigh_variables(roles, variable_weights)
+    if metric not in CODE_METRICS:
+        _refuse_too_many_indicators(roles.variables, len(table))
     values = read_values(table, roles.variables)
     if roles.weights is not None:
         weights = np.nan_to_num(read_numbers(table[roles.weights]), posinf=np.inf)
@@ -212,4 +217,16 @@ def refuse_costly_gaps(gaps: dict[str, int], n_rows: int, n_kept: int, *, is_gua
             f"Only {n_kept} of the {n_rows} rows are complete, for the values missing in {places}. "
             "Leave such a column out with --exclude, fill the gaps with --missing impute, compare "
             f"rows on what they share with --missing pairwise{accept}."
+        )
+
+
+def _refuse_too_many_indicators(variables: tuple[Variable, ...], n_rows: int) -> None:
+    counts = {v.name: len(v.levels) for v in variables if v.kind == "category"}
+    limit = min(MOST_INDICATORS, MOST_INDICATOR_CELLS // n_rows)
+    if sum(counts.values()) > limit:
+        largest = max(counts, key=counts.__getitem__)
+        raise KlasterError(
+            f"The variables have {sum(counts.values())} categories in all, over the limit of "
+            f"{limit} for {n_rows} rows. Group them, or leave out a column such as '{largest}' "
+            f"({counts[largest]})."
         )

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from klaster.errors import KlasterError, choose, listing
+from klaster.kernels.threads import run_tasks
 from klaster.tables.preparation.clues import Nature, earlier_results, nature_of
 from klaster.tables.preparation.variables import Variable, spell, spelled_levels
 
@@ -93,8 +94,9 @@ def assign_roles(
     declared = dict.fromkeys(_matched(table, categorical), "category")
     declared |= dict.fromkeys(orders, "ordered")
     results = earlier_results(list(table.columns))
-    natures = {name: nature_of(table[name]) for name in table if name not in option_of}
-    natures |= {name: nature_of(table[name]) for name in _matched(table, columns)}
+    unused = [name for name, option in option_of.items() if option != "columns"]
+    judged = dict(table.drop(columns=unused).items())
+    natures = dict(zip(judged, run_tasks(nature_of, judged.values()), strict=True))
     kinds = natures | dict.fromkeys(results - set(option_of), "earlier_result") | declared
 
     n_measures = sum(kinds[name] in _MEASURES for name in natures)
@@ -112,6 +114,10 @@ def assign_roles(
             roles[name] = "describes", kinds[name] if columns is None else "not_named"
         else:
             roles[name] = "set_aside", kinds[name]
+
+    for name, (role, _) in roles.items():
+        if role == "describes" and natures[name] == "two_valued":  # shares say more than a mean
+            declared.setdefault(name, "category")
 
     def variables(role: Role) -> tuple[Variable, ...]:
         return tuple(

@@ -1,6 +1,7 @@
 """The columns that are clustered on, and how their cells become numbers."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -38,6 +39,8 @@ class Variable:
         if self.levels:
             return self._read_levels(column)
         if self.kind == "date":
+            if isinstance(column.dtype, pd.PeriodDtype):
+                column = column.dt.start_time
             dates = pd.to_datetime(column, errors="coerce", format="ISO8601", utc=True)
             _refuse_cells(column, dates.isna().to_numpy(), "a date such as 2024-01-31")
             return read_numbers(dates.dt.tz_localize(None) - pd.Timestamp(0).as_unit("s"))
@@ -78,10 +81,12 @@ def read_values(table: pd.DataFrame, variables: tuple[Variable, ...]) -> Floats:
             values[start:stop, place] = column[start:stop]
 
     run_blocks(fill, len(table), block_rows(len(columns)))
-    if len(table):  # refuses infinities, naming the cell
-        names = [variable.name for variable in variables]
-        frame = pd.DataFrame(values, table.index, names, copy=False)
-        as_matrix(frame, allow_missing=True, allow_symmetric=True)
+    check = partial(as_matrix, allow_missing=True, allow_symmetric=True)
+    if len(table):
+        try:
+            check(values)
+        except KlasterError:  # an infinity: only now is it worth a copy, to name the cell
+            check(pd.DataFrame(values, table.index, [variable.name for variable in variables]))
     return values
 
 

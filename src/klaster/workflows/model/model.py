@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Floats, Ints
+from klaster.arrays import Flags, Floats, Ints
 from klaster.errors import KlasterError, choose
 from klaster.kernels.threads import run_blocks
 from klaster.partitions.ruler import Ruler
@@ -111,7 +111,7 @@ class Model:
         distances, is_unusual = np.full(len(table), np.nan), np.zeros(len(table), np.bool_)
         if len(usable):
             places[usable] = self._places[rule.predict(matrix, Ruler.of(preparation))]
-            distances[usable], is_unusual[usable] = self._measure(matrix, places[usable])
+            distances[usable], is_unusual[usable] = self.measure(matrix, places[usable])
         columns = {"cluster": pd.array(self._keys.tolist()).take(places, allow_fill=True)}
         if self.is_numbered and self.names:
             names = [str(self.names.get(number, number)) for number in range(1, self.k + 1)]
@@ -122,6 +122,26 @@ class Model:
             chances[usable] = self._probabilities(matrix)
             columns |= {f"probability_{key}": chances[:, n] for n, key in enumerate(self._keys)}
         return pd.DataFrame(columns, copy=False).set_axis(table.index)
+
+    def measure(self, matrix: Floats, places: Ints) -> tuple[Floats, Flags]:
+        """Return prepared rows' distances to their cluster's centre, and which are unusual.
+
+        `places` are the rows' clusters counted from 0, and -1 for none.
+        """
+        ruler, reaches = Ruler.of(self._steps()[0]), np.array([part.reach for part in self._parts])
+        points = np.concatenate([self._centres(), [part.centre for part in self._parts]])
+        distances, is_unusual = np.empty(len(matrix)), np.empty(len(matrix), np.bool_)
+
+        def fill(start: int, stop: int) -> None:
+            block = ruler.between(matrix[start:stop], points)
+            distances[start:stop] = block[np.arange(len(block)), places[start:stop]]
+            is_unusual[start:stop] = (block[:, self.k :] > reaches).all(axis=1)
+
+        run_blocks(fill, len(matrix), ruler.block_rows(len(points)))
+        if ruler.metric == "gower":  # it counts no difference as more than the fitted range
+            is_unusual |= (np.abs(matrix[:, ~ruler.is_code] - 0.5) > 1.5).any(axis=1)
+        distances[(places < 0) | np.isinf(distances)] = np.nan
+        return distances, is_unusual
 
     def merge(self, clusters: Iterable[Any]) -> "Model":
         """Return a model with `clusters`, given by number or name, as one; renumbered by size."""
@@ -177,21 +197,6 @@ class Model:
         places = self._places[[part.label for part in parts]]
         sizes = np.array([part.size or 1e-100 for part in parts])  # an empty part is still there
         return ruler.centres(np.array([part.centre for part in parts]), places, self.k, sizes)
-
-    def _measure(self, matrix: Floats, places: Ints) -> tuple[Floats, Any]:
-        """Return each row's distance to its cluster's centre, and whether no part reaches it."""
-        ruler, reaches = Ruler.of(self._steps()[0]), np.array([part.reach for part in self._parts])
-        points = np.concatenate([self._centres(), [part.centre for part in self._parts]])
-        distances, is_unusual = np.empty(len(matrix)), np.empty(len(matrix), np.bool_)
-
-        def measure(start: int, stop: int) -> None:
-            block = ruler.between(matrix[start:stop], points)
-            distances[start:stop] = block[np.arange(len(block)), places[start:stop]]
-            is_unusual[start:stop] = (block[:, self.k :] > reaches).all(axis=1)
-
-        run_blocks(measure, len(matrix), ruler.block_rows(len(points)))
-        distances[(places < 0) | np.isinf(distances)] = np.nan
-        return distances, is_unusual
 
     def _probabilities(self, matrix: Floats) -> Floats:
         if not isinstance(self.rule, Normals):
