@@ -23,3 +23,8 @@ from .evidence.quality.indices import quality as quality
 from .evidence.significance import significance as significance
 from .evidence.stability import stability as stability
 from .evidence.verdict.assessment import assess as assess
+from .tables.reading.options import ReadOptions as ReadOptions
+from .tables.reading.read import read_source as read_source
+from .tables.reading.read import read_table as read_table
+from .tables.writing.write import write_rows as write_rows
+from .tables.writing.write import write_table as write_table

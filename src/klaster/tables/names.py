@@ -1,0 +1,35 @@
+"""Column names that do not collide."""
+
+from collections.abc import Iterable
+
+
+def free_names(wanted: Iterable[object], taken: Iterable[object]) -> list[str]:
+    """Return `wanted`, all with the first ending (none, _2, _3...) that avoids the `taken` names.
+
+    Letter case does not tell names apart, as it does not in SPSS or in a column option.
+    """
+    names = [str(name) for name in wanted]
+    used = {str(name).casefold() for name in taken}
+    ending, number = "", 1
+    while any(f"{name}{ending}".casefold() in used for name in names):
+        number += 1
+        ending = f"_{number}"
+    return [f"{name}{ending}" for name in names]
+
+
+def distinct_names(names: Iterable[str], *, ignore_case: bool = False) -> list[str]:
+    """Return `names` with _2, _3... after each repeat."""
+    spell = str.casefold if ignore_case else str
+    names = list(names)
+    used = {spell(name) for name in names}
+    repeats: dict[str, int] = {}
+    distinct = []
+    for name in names:
+        key, free = spell(name), name
+        while key in repeats and spell(free) in used:
+            repeats[key] += 1
+            free = f"{name}_{repeats[key]}"
+        repeats.setdefault(key, 1)
+        used.add(spell(free))
+        distinct.append(free)
+    return distinct

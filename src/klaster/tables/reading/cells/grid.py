@@ -1,0 +1,86 @@
+"""The cells of a text file or a sheet, before anything is known of where the table is."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from klaster.arrays import Ints
+from klaster.tables.reading.source import Decision, Form, name_rows
+
+# Fixed-width exports pad with NUL, and joined files leave byte-order marks inside.
+BLANKS = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A rectangle of cells.
+
+    Attributes
+    ----------
+    cells
+        Each cell's text, "" if it is empty.
+    numbers
+        Each row's number in the file.
+    form, decisions
+        What opening the file has settled.
+    widths
+        For text, how many cells each line has.
+    stored
+        For a sheet, each cell's own value: a number, a date, text or None.
+    """
+
+    cells: pa.Table
+    numbers: Ints
+    form: Form
+    decisions: tuple[Decision, ...]
+    widths: Ints | None = None
+    stored: pd.DataFrame | None = None
+
+    def rows(self, positions: Ints) -> list[list[str]]:
+        """Return a few rows' cells, without the spaces around them."""
+        columns = [take(column, positions).to_pylist() for column in self.cells.columns]
+        return [[cell.strip(BLANKS) for cell in row] for row in zip(*columns, strict=True)]
+
+    def place(self, positions: Sequence[int] | Ints) -> str:
+        """Name rows as the file's own editor does, such as "lines 1, 2"."""
+        numbers = self.numbers[np.asarray(positions)].tolist()
+        return name_rows("line" if self.stored is None else "row", numbers)
+
+
+def take(column: pa.ChunkedArray, positions: Ints) -> pa.ChunkedArray:
+    """Return the cells at ascending `positions`. Arrow's own take would copy the whole column."""
+    if not len(positions):
+        return column[:0]
+    span = column[int(positions[0]) : int(positions[-1]) + 1]
+    if len(span) == len(positions):
+        return span
+    wanted = np.zeros(len(span), bool)
+    wanted[positions - positions[0]] = True
+    return span.filter(wanted)
+
+
+def cells_of(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
+    """Return rows of any length as `width` columns of text."""
+    columns: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))
+    columns += [[""] * len(rows)] * (width - len(columns))
+    return pa.table([pa.array(column, pa.string()) for column in columns], column_keys(width))
+
+
+def column_keys(width: int) -> list[str]:
+    """Return the names under which a grid holds its columns."""
+    return [str(place) for place in range(width)]
+
+
+def spell(cell: Any, decimal: str = ".") -> str:
+    """Return a cell's value as a spreadsheet shows it."""
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0").replace(".", decimal)
+    if isinstance(cell, dt.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return "" if cell is None else str(cell)

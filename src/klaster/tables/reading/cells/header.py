@@ -1,0 +1,136 @@
+"""Find the column names and the first row of data among the rows at the top of a grid."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from klaster.tables.reading.cells.dates import is_date
+from klaster.tables.reading.cells.numbers import is_missing, matches, read_numbers
+
+_UNIT = (
+    r"(?i)^([(\[].*[)\]]|units?:?|[%‰°\p{Sc}].{0,6}|[kmcµn]?[gml][²³23]?|t|s|h|min|years?|days?"
+    r"|usd|eur|rub|pcs|count|\pL{1,4}/\pL{1,4}[²³23]?|[кмс]?[гм]|руб\.?|лет|шт\.?|чел\.?|元|ед\..*)$"
+)
+_YEARS = (1800, 2100)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows' trimmed texts and the kind of each cell, as rows by columns."""
+
+    texts: Any
+    values: Any
+    is_value: Any
+    is_word: Any
+
+    @classmethod
+    def of(cls, rows: list[list[str]]) -> "Cells":
+        """Tell the numbers and dates, the words, and the cells that say nothing apart."""
+        texts = np.array(rows, dtype=object)
+        flat = pa.array(texts.ravel(), pa.string())
+        numbers = read_numbers(flat)
+        is_value = (numbers.valid | is_date(flat)).reshape(texts.shape)
+        is_word = ~is_missing(flat).reshape(texts.shape) & ~is_value
+        return cls(texts, numbers.values(".").reshape(texts.shape), is_value, is_word)
+
+    @property
+    def numeric(self) -> Any:
+        """Which columns hold mostly values, going by the later rows."""
+        later = slice(len(self.texts) // 2, None)
+        return self.is_value[later].sum(axis=0) > self.is_word[later].sum(axis=0)
+
+
+def find_header(top: Cells) -> int | None:
+    """Return the row of names: the fullest above the data. None if the data come first."""
+    filled, numeric = top.texts != "", top.numeric
+    used = filled[len(filled) // 2 :].any(axis=0)
+    width = (filled & used).sum(axis=1)
+    is_remark = np.array([_is_remark(row) for row in top.texts])
+    is_wide = (2 * width > used.sum()) | (filled[:, used][:, 1:].all(axis=1) & (width > 0))
+    wide = np.flatnonzero(is_wide & ~is_remark).tolist() or [int(width.argmax())]
+    if not numeric.any():
+        row = max(wide[:5], key=lambda row: filled[row, used][1:].sum())
+        return None if _recurs(top, row, used) else row
+    values, words = top.is_value[:, numeric].sum(axis=1), top.is_word[:, numeric].sum(axis=1)
+    start = next((row for row in wide if values[row] > words[row]), wide[-1] + 1)
+    above = [row for row in wide if row < start and words[row]]
+    if start < len(filled) and _are_numbered_names(top, start):
+        return start
+    if not above:
+        lone = start < len(filled) and words[start] and not _recurs(top, start, used & ~numeric)
+        return start if lone else None
+    named = above[:1] + [row for row in above[1:] if not _are_units(top, row)]
+    return max(named, key=lambda row: len(set(top.texts[row, used]) - {""}))
+
+
+def find_start(top: Cells, header: int) -> int:
+    """Return the first row of data, after any rows of units or descriptions below the names."""
+    numeric, row = top.numeric, header + 1
+    while row < min(header + 4, len(top.texts) - 1):
+        words = top.is_word[row, numeric].sum()
+        if top.is_value[row, numeric].any() or not (words > 1 or _are_units(top, row)):
+            break
+        row += 1
+    return row
+
+
+def names_of(top: Cells, header: int) -> list[str]:
+    """Return the names, completed from a row of group names above where they need it."""
+    names = list(top.texts[header])
+    above = top.texts[header - 1] if header else []
+    if sum(map(bool, above)) < 2 or _is_remark(above):
+        return names
+    completed, group = [], ""
+    for name, upper in zip(names, above, strict=True):
+        group = upper or group
+        is_repeated = name and names.count(name) > 1
+        completed.append(f"{group} {name}".strip() if is_repeated else name or upper)
+    return completed
+
+
+def _is_remark(row: Any) -> bool:
+    """Say whether a row is a comment, or a detail of the export such as "Rows:, 25"."""
+    filled = [text for text in row if text]
+    is_detail = len(filled) <= 2 and filled[0].endswith(":") and not filled[-1].endswith(":")
+    return is_detail or (filled[0].startswith("# ") and len(filled) < len(row))
+
+
+def _are_units(top: Cells, row: int) -> bool:
+    numeric = top.numeric
+    words = top.texts[row, numeric & top.is_word[row]]
+    if not len(words):
+        return False
+    has_no_label = (~numeric & top.is_word.any(axis=0)).any() and not any(top.texts[row, ~numeric])
+    return bool(has_no_label or matches(pa.array(words, pa.string()), _UNIT).mean() >= 0.5)
+
+
+def _recurs(top: Cells, row: int, columns: Any) -> bool:
+    """Say whether a row's words come again further down, as data do and names do not."""
+    same = top.texts[row + 1 :, columns] == top.texts[row, columns]
+    if same.shape[1] > 1:
+        same = same[(top.texts[row + 1 :] != top.texts[row]).any(axis=1) | (same.shape[1] == 1)]
+    return bool(same.size and same.any(axis=0).mean() > 0.5)
+
+
+def _are_numbered_names(top: Cells, row: int) -> bool:
+    """Say whether a row's numbers name the columns, as years or 0, 1, 2 do."""
+    columns = np.flatnonzero(top.numeric & top.is_value[row])
+    texts = top.texts[row, columns]
+    if len(columns) > 1 and is_date(pa.array(texts, pa.string())).all():
+        return bool(np.isfinite(top.values[row + 1 :, columns]).any())
+    if len(columns) < 2 or not all(re.fullmatch(r"\d+", text) for text in texts):
+        return False
+    names, below = top.values[row, columns], top.values[row + 1 :, columns]
+    steps = np.diff(names)
+    if not ((steps > 0).all() or (steps < 0).all()) or not np.isfinite(below).any():
+        return False
+    if _YEARS[0] <= names.min() and names.max() <= _YEARS[1]:
+        return bool(np.mean((below >= _YEARS[0]) & (below <= _YEARS[1])) < 0.5)
+    has_corner = not top.texts[row, 0] and all(top.texts[row + 1 :, 0])
+    is_run = len(names) > 2 and (steps == steps[0]).all()
+    has_fractions = (below[np.isfinite(below)] % 1 != 0).mean() > 0.5
+    is_unlike = has_fractions or (len(names) > 5 and not (np.diff(below) == steps).all(1).any())
+    return bool(has_corner or (is_run and is_unlike) or (has_fractions and list(names) == [0, 1]))

@@ -1,0 +1,171 @@
+"""Where the table is in a grid: which rows are data, and what each of the others is."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from klaster.arrays import Ints
+from klaster.errors import KlasterError
+from klaster.tables.reading.cells.grid import BLANKS, Grid, take
+from klaster.tables.reading.cells.header import Cells, find_header, find_start, names_of
+from klaster.tables.reading.cells.numbers import matches
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.source import Decision
+
+_TOP_ROWS, _BOTTOM_ROWS = 200, 50
+_SUM = r"(grand |sub-?)?totals?|sum|итого?|всего|сумма|kokku|summa?|gesamt|summe|合计|总计|小计"
+_SUMMARY = re.compile(
+    rf"(?i)({_SUM}|mean|average|среднее|keskmine|平均值?)( ?\(.*\)| (for|of|all|по|за) .*)?:?"
+)
+_NOTE = re.compile(r"(?i)[*#†©(`¹]|(source|note|источник|примеч|allikas|märkus)|注|.*[:：]")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A table's column names ("" for none), its rows of data, and the decisions behind them."""
+
+    names: list[str]
+    header: int | None
+    rows: Ints
+    decisions: list[Decision]
+
+
+def find_layout(grid: Grid, options: ReadOptions) -> Layout:
+    """Find the header and the data, and account for every other row that is not empty."""
+    everything = np.arange(len(grid.cells))
+    rows = np.delete(everything, rows_like(grid, everything, [""] * grid.cells.num_columns))
+    rows = rows[grid.numbers[rows] <= (options.last_row or np.inf)]
+    if not len(rows):
+        raise KlasterError("There is no table in the file: its cells are all empty.")
+    decisions: list[Decision] = []
+
+    def skip(skipped: Ints, what: str, option: str | None) -> None:
+        nonlocal rows
+        if len(skipped):
+            text = next(filter(None, grid.rows(skipped[:1])[0]))
+            shown = " ".join(text.split())[:40]
+            decisions.append(Decision(f"Skipped {grid.place(skipped)}, {what}: '{shown}'", option))
+            rows = np.delete(rows, np.searchsorted(rows, skipped))
+
+    if options.header_row:
+        skip(rows[grid.numbers[rows] < options.header_row], "above the table", "--header-row")
+        if not len(rows) or grid.numbers[rows[0]] != options.header_row:
+            raise KlasterError(f"--header-row {options.header_row} is empty or past the end.")
+    seen = rows[:_TOP_ROWS]
+    top = Cells.of(grid.rows(seen))
+    found = find_header(top) if options.header_row is None else 0 if options.header_row else None
+    if found is not None and grid.numbers[seen[found]] >= (options.first_row or np.inf):
+        found = None
+    names, header = [""] * grid.cells.num_columns, None
+    if found is None:
+        decisions.append(Decision("No header: the columns are x1, x2...", "--header-row"))
+        start = _first_full_row(top) if options.header_row is None else 0
+    else:
+        names, header, start = names_of(top, found), int(seen[found]), find_start(top, found)
+        skip(seen[:found], "above the table", "--header-row")
+        decisions.append(Decision(f"Header: {grid.place([header])}", "--header-row", routine=True))
+        rows = rows[1:]
+    if options.first_row:
+        skip(rows[grid.numbers[rows] < options.first_row], "before the data", "--first-row")
+    else:
+        what = "above the table" if found is None else "units or descriptions"
+        skip(seen[0 if found is None else found + 1 : start], what, "--first-row")
+    if found is not None:
+        skip(rows_like(grid, rows, list(top.texts[found])), "the header again", None)
+    if len(rows):
+        _skip_remarks(grid, rows, top, options, skip)
+    if not len(rows):
+        raise KlasterError(
+            "The table has column names but no rows of data. If the first row is data, pass "
+            "--header-row 0."
+        )
+    return Layout(names, header, rows, decisions)
+
+
+def rows_like(grid: Grid, rows: Ints, texts: list[str]) -> Ints:
+    """Return those of `rows` whose cells are `texts`, spaces aside."""
+    for column, text in zip(grid.cells.columns, texts, strict=True):
+        if len(rows):
+            rows = rows[pc.equal(pc.utf8_trim(take(column, rows), BLANKS), text).to_numpy()]
+    return rows
+
+
+def _first_full_row(top: Cells) -> int:
+    """Return where a table without a header starts: after the rows of a single word."""
+    is_title = ((top.texts != "").sum(axis=1) == 1) & top.is_word.any(axis=1)
+    return 0 if is_title.mean() > 0.5 else int(is_title.argmin())
+
+
+def _skip_remarks(
+    grid: Grid, rows: Ints, top: Cells, options: ReadOptions, skip: Callable[[Ints, str, str], None]
+) -> None:
+    """Skip the notes and totals at the end, a total at the start, and the subtotals between."""
+    if options.last_row is None:
+        seen = rows[-_BOTTOM_ROWS:]
+        bottom, end, totals = Cells.of(grid.rows(seen)), len(seen), []
+        while end > 1:
+            row = end - 1
+            if _is_total(grid, rows, bottom, row, top.numeric):
+                totals.append(seen[row])
+            elif not _is_note(
+                bottom,
+                row,
+                top,
+                after_gap=seen[-1] - seen[0] >= len(seen)
+                and (np.diff(seen[max(0, row - 5) : end]) > 1).any(),
+            ):
+                break
+            end -= 1
+        skip(np.setdiff1d(seen[end:], totals), "below the table", "--last-row")
+        rows = rows[: len(rows) - len(seen) + end]
+        if totals:
+            subtotals = _subtotals(grid, rows, bottom.is_word[np.searchsorted(seen, totals[0])])
+            skip(np.union1d(totals, subtotals), "totals", "--last-row")
+            rows = np.setdiff1d(rows, subtotals, assume_unique=True)
+    if options.first_row is None and len(rows) > 2:
+        first = Cells.of(grid.rows(rows[:2]))
+        if _is_total(grid, rows, first, 0, top.numeric):
+            skip(rows[:1], "totals", "--first-row")
+
+
+def _is_note(bottom: Cells, row: int, top: Cells, after_gap: bool) -> bool:
+    filled = np.flatnonzero(bottom.texts[row] != "")
+    usual = np.median((top.texts != "").sum(axis=1))
+    text = bottom.texts[row, filled[0]]
+    is_marked = bool(_NOTE.match(text)) or len(text.split()) > 4
+    if bottom.is_value[row, filled[0]] and not is_marked:
+        return False
+    if len(filled) > 1:
+        is_detail = text.endswith(":") and len(filled) < usual
+        has_values = bottom.is_value[row].any()
+        return bool(is_detail or (is_marked and not has_values and len(filled) < usual))
+    if usual < 2:
+        return bool(top.numeric[filled[0]] and is_marked)
+    return bool(is_marked or (bottom.is_word[row, filled[0]] and after_gap))
+
+
+def _is_total(grid: Grid, rows: Ints, cells: Cells, row: int, numeric: Any) -> bool:
+    """Say whether a row is labelled as a summary, and is no case that has such a name."""
+    labelled = [place for place, text in enumerate(cells.texts[row]) if _SUMMARY.fullmatch(text)]
+    if not labelled or not cells.is_value[row].any():
+        return False
+    place, label = labelled[0], cells.texts[row, labelled[0]]
+    others = np.delete(np.arange(len(numeric)), [*labelled, *np.flatnonzero(numeric)])
+    others = others[np.delete(cells.is_word, row, axis=0)[:, others].any(axis=0)]
+    if numeric[place] or (len(others) and not cells.is_word[row, others].any()):
+        return True
+    if pc.sum(pc.equal(take(grid.cells.column(place), rows), label)).as_py() > 1:
+        return False  # a category, such as "Average" between "Good" and "Poor"
+    if not len(others):
+        return True
+    rest = np.nan_to_num(np.abs(np.delete(cells.values, row, axis=0)))
+    return bool(np.mean((np.abs(cells.values[row]) > rest.max(axis=0))[numeric]) > 0.5)
+
+
+def _subtotals(grid: Grid, rows: Ints, is_label: Any) -> Ints:
+    labels = take(grid.cells.column(int(is_label.argmax())), rows).combine_chunks()
+    return rows[matches(labels, rf"(?i)^\s*(({_SUM})( (for|of|по|за) .*)?|.* (total|итог)):?\s*$")]

@@ -1,0 +1,136 @@
+"""Numbers as people spell them: decimal commas, thousands, signs, units, and words for none."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from klaster.arrays import Floats
+
+_MISSING_WORDS = (
+    r"n/?a|n\.a\.|n\.?d\.?|n/d|nan|<na>|null|\\n|none|nil|missing|unknown|no data|no answer"
+    r"|not (available|applicable|measured|known)|\(?(blank|empty)\)?|[-–—−.…?:*]*"
+    r"|н/?д|н\.д\.|нет данных|пропуск|неизвестно|puudub|teadmata|andmed puuduvad"
+    r"|缺失|未知|无数据|暂无|k\.a\.|#n/a|#н/д|#[^\s\d#][^\s#]*[!?]|#{2,}|err:\d+"
+)
+_CURRENCY = r"\p{Sc}|(?:US|CA|AU|HK|NT|[ACR])\$|(?:USD|EUR|GBP|RUB|CNY|RMB|JPY|CHF|SEK|PLN|INR) ?"
+# A word is a unit only after a space, or else 5A and 1st would be numbers.
+_UNIT = r"[%‰\p{Sc}°℃元]|°[CF]|[kmµ]g|[kcmµ]m|ml|руб\.?|р\.| [\pL°%][\pL°%/²³.]{0,11}"
+_PARTS = (
+    rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_CURRENCY}|) ?(?P<inner>[-(]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<power>(?:[eE][-+]?\d+)?)"
+    rf"(?P<close>[-)]?)(?P<after> ?(?:{_UNIT})|)(?P<end>\)?)$"
+)
+_EITHER_MARK = r"^[1-9]\d{0,2}[.,]\d{3}$"
+_PLAIN = {
+    **dict.fromkeys("−–－", "-"),
+    **dict.fromkeys("\u00a0\u2009\u202f", " "),
+    **dict(zip("０１２３４５６７８９．，％’", "0123456789.,%'", strict=True)),
+}
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """What each of some cells says, if it is a number.
+
+    Attributes
+    ----------
+    by_mark
+        Its value under each decimal mark; NaN if that mark cannot read it.
+    either
+        Whether it is like 1,234, which the two marks read differently.
+    units
+        The sign or word beside it.
+    """
+
+    by_mark: dict[str, Floats]
+    either: Any
+    units: pa.Array
+
+    @property
+    def valid(self) -> Any:
+        """Whether either mark can read the cell."""
+        return np.isfinite(self.by_mark["."]) | np.isfinite(self.by_mark[","])
+
+    def values(self, decimal: str) -> Floats:
+        """Return the values by `decimal`, or by the other mark where only that one fits."""
+        first = self.by_mark[decimal]
+        return np.where(np.isnan(first), self.by_mark[_OTHER_MARK[decimal]], first)
+
+    def marks(self) -> Counter[str]:
+        """Count the cells that only one decimal mark can read."""
+        valid = self.valid
+        return +Counter(
+            {
+                mark: int((valid & np.isnan(self.by_mark[other])).sum())
+                for mark, other in _OTHER_MARK.items()
+            }
+        )
+
+
+def read_numbers(cells: pa.Array) -> Numbers:
+    """Read trimmed cells in every spelling that is known."""
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        for fancy, plain in _PLAIN.items():
+            cells = pc.replace_substring(cells, fancy, plain)
+    found = pc.extract_regex(cells, _PARTS)
+    part = {
+        field.name: values.fill_null("")
+        for field, values in zip(found.type, found.flatten(), strict=True)
+    }
+    signs = _joined(*(part[name] for name in ("open", "sign", "inner", "close", "end")))
+    sign = np.select([_is_in(signs, ["", "+"]), _is_in(signs, ["-", "()"])], [1, -1], np.nan)
+    by_mark = {mark: sign * _under(mark, part["digits"], part["power"]) for mark in _OTHER_MARK}
+    either = matches(_joined(part["digits"], part["power"]), _EITHER_MARK) & np.isfinite(sign)
+    return Numbers(by_mark, either, pc.utf8_trim_whitespace(_joined(part["before"], part["after"])))
+
+
+def is_missing(cells: pa.Array, codes: Sequence[str] = ()) -> Any:
+    """Say which trimmed cells are empty, a word for "missing", a spreadsheet error or a code."""
+    words = "|".join([_MISSING_WORDS, *(re.escape(code.strip()) for code in codes)])
+    return matches(cells, f"(?i)^({words})$")
+
+
+def numeric_codes(codes: Iterable[str]) -> list[float]:
+    """Return the missing codes that are numbers, so that -99 also means -99.0."""
+    return [float(code) for code in codes if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+
+
+def whole_if_possible(values: Floats) -> Any:
+    """Return integers if every value is one."""
+    for part in (values[:100], values):
+        if not np.array_equal(part, np.rint(part)) or np.abs(part).max(initial=0) > 2**53:
+            return values
+    return values.astype(np.int64)
+
+
+def matches(cells: pa.Array, pattern: str) -> Any:
+    """Say which cells hold the regular expression."""
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+
+
+def _under(mark: str, digits: pa.Array, power: pa.Array) -> Floats:
+    group = f"[{_OTHER_MARK[mark]}' ]"
+    indian = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""
+    fits = pc.match_substring_regex(
+        digits, rf"^((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+{indian})([{mark}]\d*)?|[{mark}]\d+)$"
+    )
+    for separator in (_OTHER_MARK[mark], "'", " "):
+        digits = pc.replace_substring(digits, separator, "")
+    plain = _joined(pc.replace_substring(digits, mark, "."), power)
+    values: Floats = pc.if_else(fits, plain, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return values
+
+
+def _joined(*parts: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _is_in(cells: pa.Array, texts: list[str]) -> Any:
+    return pc.is_in(cells, pa.array(texts)).to_numpy(zero_copy_only=False)

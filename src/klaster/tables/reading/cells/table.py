@@ -1,0 +1,198 @@
+"""From a grid to a typed table."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from klaster import progress
+from klaster.arrays import Ints
+from klaster.errors import KlasterError, listing
+from klaster.tables.names import distinct_names
+from klaster.tables.reading.cells.columns import Column, decide, named_columns, read_column
+from klaster.tables.reading.cells.grid import Grid, take
+from klaster.tables.reading.cells.layout import Layout, find_layout
+from klaster.tables.reading.cells.numbers import matches
+from klaster.tables.reading.options import DECIMAL_MARKS, ReadOptions
+from klaster.tables.reading.source import Decision, Rule, Source
+
+_INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1")
+_LONG_READ = 100_000
+
+
+def source_of_grid(grid: Grid, options: ReadOptions, known: Mapping[str, Rule]) -> Source:
+    """Find the table in a grid and type its columns, by the `known` rules where there are any."""
+    layout = find_layout(grid, options)
+    typed, decisions = _header(grid, layout)
+    places = _places(typed, has_header=layout.header is not None)
+    columns = {name: _column(grid, layout.rows, at, name) for name, at in places.items()}
+    rules, decimal = _rules(grid, columns, options, known)
+    table = {}
+    for done, (name, column) in enumerate(columns.items(), 1):
+        table[name], told = read_column(column, rules[name], options)
+        decisions += told
+        if len(layout.rows) > _LONG_READ:
+            progress.report("Reading the table", done / len(columns))
+    first = next(iter(columns))
+    if layout.header is not None and _INDEX_NAME.fullmatch(typed[places[first]]):
+        decisions += _settle_index(table, rules, columns[first], options)
+    if renamed := [name for name, at in places.items() if _tidy(typed[at]) not in (name, "")]:
+        decisions.append(Decision(f"Repeated column names became {listing(renamed)}"))
+    mark = next(name for name, mark in DECIMAL_MARKS.items() if mark == decimal)
+    source = Source(
+        pd.DataFrame(table, copy=False),
+        pd.DataFrame(
+            {name: _original(grid, layout.rows, at, columns[name]) for name, at in places.items()},
+            copy=False,
+        ),
+        tuple(name if layout.header is None else typed[at] for name, at in places.items()),
+        pd.Index(grid.numbers[layout.rows]),
+        replace(grid.form, decimal=decimal),
+        (
+            *grid.decisions,
+            Decision(f"Decimal mark: {mark}", "--decimal", routine=decimal == "."),
+            *layout.decisions,
+            *decisions,
+        ),
+        rules,
+    )
+    return source if options.last_row else _without_sums(source)
+
+
+def _header(grid: Grid, layout: Layout) -> tuple[dict[int, str], list[Decision]]:
+    """Return the typed names of the columns that are in use, and refuse lines that do not fit."""
+    names, rows = list(layout.names), layout.rows
+    widths = grid.widths
+    is_used = [bool(name) or len(_filled(grid, rows, at)) > 0 for at, name in enumerate(names)]
+    if widths is None:
+        return {at: name for at, name in enumerate(names) if is_used[at]}, []
+    usual = int(np.bincount(widths[rows]).argmax())
+    width = usual if layout.header is None else int(widths[layout.header])
+    if usual == width + 1 and len(_filled(grid, rows, width)) == len(rows):
+        names, width = ["", *names[:-1]], usual  # R writes no name above its row names
+    for place in range(width, len(names)):
+        if len(long := _filled(grid, rows, place)):
+            raise KlasterError(
+                f"There are {widths[long[0]]} cells on {grid.place(long[:1])}, but the table has "
+                f"{width} columns. Put quotation marks around a value that holds the separator, "
+                "or check --separator and --header-row."
+            )
+    needed = max(at for at in range(width) if is_used[at]) + 1
+    short = rows[widths[rows] < needed]
+    if len(short) == 1 and len(rows) > 2 and short[0] == len(widths) - 1:
+        raise KlasterError(
+            f"The file seems cut off: its last line has {widths[-1]} of {needed} cells. Get the "
+            f"whole file, or leave that line out with --last-row {grid.numbers[-1] - 1}."
+        )
+    told = [Decision(f"Absent cells read as missing on {grid.place(short)}")] if len(short) else []
+    return {at: names[at] for at in range(width) if is_used[at]}, told
+
+
+def _filled(grid: Grid, rows: Ints, place: int) -> Ints:
+    return rows[matches(take(grid.cells.column(place), rows), r"\S")]
+
+
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def _places(typed: dict[int, str], has_header: bool) -> dict[str, int]:
+    """Give each column a name of its own, and return where it is in the grid."""
+    wanted = [_tidy(name) or f"x{number}" for number, name in enumerate(typed.values(), 1)]
+    if has_header and not next(iter(typed.values())):
+        wanted[0] = "row"
+    return dict(zip(distinct_names(wanted), typed, strict=True))
+
+
+def _column(grid: Grid, rows: Ints, place: int, name: str) -> Column:
+    stored = None
+    if grid.stored is not None:
+        cells = grid.stored[place].to_numpy()[rows]
+        stored = np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], float)
+    cells = take(grid.cells.column(place), rows)
+    return Column(name, cells, lambda position: grid.place([rows[position]]), stored)
+
+
+def _original(grid: Grid, rows: Ints, place: int, column: Column) -> pd.Series:
+    if grid.stored is None:
+        return column.cells.to_pandas()
+    return grid.stored[place].iloc[rows].reset_index(drop=True)
+
+
+def _rules(
+    grid: Grid, columns: dict[str, Column], options: ReadOptions, known: Mapping[str, Rule]
+) -> tuple[dict[str, Rule], str]:
+    """Return each column's rule, and the decimal mark of the file as a whole."""
+    as_text, as_numbers = named_columns(options, list(columns))
+    rules = {}
+    for name, column in columns.items():
+        if name in as_text:
+            rules[name] = Rule("verbatim")
+        elif name in known and known[name].kind != "empty":
+            rules[name] = known[name]
+        else:
+            rules[name] = decide(column, options, as_number=name in as_numbers)
+    marks = Counter(rule.decimal for rule in rules.values() if rule.decimal)
+    unsure = [name for name, rule in rules.items() if rule.kind == "number" and not rule.decimal]
+    for name in unsure if len(marks) < 2 else []:
+        mark = next(iter(marks)) if marks else _customary_mark(grid, columns[name])
+        rules[name] = replace(rules[name], decimal=mark)
+    marks = marks or Counter(rule.decimal for rule in rules.values() if rule.decimal)
+    usual = "," if grid.form.separator == ";" else "."
+    return rules, options.decimal or max(marks, key=marks.__getitem__, default=usual)
+
+
+def _customary_mark(grid: Grid, column: Column) -> str | None:
+    """Return the mark for a file in which no number tells, if the separator and the cells agree."""
+    if grid.stored is None and grid.form.separator == ",":
+        return "."
+    mark, other = ",." if grid.form.separator == ";" else ".,"
+    sample = column.cells[:1000]
+    return (
+        mark
+        if matches(sample, f"[{mark}]").any() and not matches(sample, rf"\d[{other}]\d").any()
+        else None
+    )
+
+
+def _settle_index(
+    table: dict[str, pd.Series], rules: dict[str, Rule], column: Column, options: ReadOptions
+) -> list[Decision]:
+    """Set aside the row numbers that R and pandas write; in a matrix, keep them as labels."""
+    name = column.name
+    values = table[name]
+    if values.dtype.kind != "i" or not values.is_unique or len(table) == 1:
+        return []
+    if name in named_columns(options, list(table))[1]:
+        return []
+    rules[name] = Rule("verbatim")
+    if len(table) == len(values) + 1 and list(table)[1:] == values.astype("str").tolist():
+        table[name] = values.astype("str")
+        return []
+    del table[name]
+    return [Decision(f"The unnamed first column, '{name}', numbers the rows: set aside", "--text")]
+
+
+def _without_sums(source: Source) -> Source:
+    """Drop a last row that has no such label as "Total", but is the sum of the rows above."""
+    numbers = source.table.select_dtypes("number")
+    last = numbers.iloc[-1].dropna()
+    if len(numbers) < 5 or last.empty or (last.abs() <= numbers.iloc[-2].abs()[last.index]).all():
+        return source
+    above = numbers.iloc[:-1][last.index]
+    is_sum = np.isclose(above.sum(), last, rtol=1e-6, atol=0) & ((above != 0).sum() > 3)
+    has_gaps = source.table.iloc[-1].isna().sum() > source.table.iloc[-2].isna().sum()
+    if is_sum.sum() < (1 if has_gaps else 2) or is_sum.mean() < 0.5:
+        return source
+    told = Decision(f"Skipped {source.place(-1)}, the sums of the rows above", "--last-row")
+    return replace(
+        source,
+        table=source.table.iloc[:-1],
+        original=source.original.iloc[:-1],
+        row_numbers=source.row_numbers[:-1],
+        decisions=(*source.decisions, told),
+    )

@@ -1,0 +1,55 @@
+"""What the formats that declare their columns' types have in common."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+import pyarrow as pa
+
+from klaster.errors import KlasterError
+from klaster.tables.reading.cells.columns import Column, decide, named_columns, read_column
+from klaster.tables.reading.cells.grid import spell
+from klaster.tables.reading.cells.numbers import numeric_codes, whole_if_possible
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.source import Decision, Form, Rule, Source, name_rows
+
+
+def source_of_columns(
+    columns: Mapping[str, pd.Series],
+    original: pd.DataFrame,
+    form: Form,
+    decisions: Sequence[Decision],
+    options: ReadOptions,
+) -> Source:
+    """Tidy the text as a CSV's is tidied, apply the options, and refuse an empty table."""
+    if original.empty or not columns:
+        raise KlasterError("The file names its columns, but has no rows of data.")
+    if (options.header_row, options.first_row, options.last_row) != (None, None, None):
+        raise KlasterError(
+            "--header-row, --first-row and --last-row are for text files and workbooks only."
+        )
+    as_text, as_numbers = named_columns(options, list(columns))
+    table, notes = {}, list(decisions)
+    for name, values in columns.items():
+        values = without_codes(values, options.missing_codes)
+        is_text = isinstance(values.dtype, pd.StringDtype)
+        if name in as_text and not isinstance(values.dtype, pd.CategoricalDtype):
+            table[name] = values.map(spell, na_action="ignore").astype("str")
+        elif is_text:
+            cells = pa.chunked_array([pa.array(values.fillna("").to_numpy(), pa.string())])
+            column = Column(name, cells, lambda row: name_rows("row", [row + 1]))
+            rule = decide(column, options, as_number=name in as_numbers)
+            if rule.kind != "date" and name not in as_numbers:
+                rule = Rule("text")
+            table[name], told = read_column(column, rule, options)
+            notes += told
+        elif values.dtype == "float64":
+            table[name] = pd.Series(whole_if_possible(values.to_numpy()))
+        else:
+            table[name] = values
+    rows = pd.RangeIndex(1, len(original) + 1)
+    return Source(pd.DataFrame(table), original, tuple(original.columns), rows, form, tuple(notes))
+
+
+def without_codes(values: pd.Series, codes: Sequence[str]) -> pd.Series:
+    """Make the user's own missing codes missing."""
+    return values.mask(values.isin([*codes, *numeric_codes(codes)])) if codes else values

@@ -1,0 +1,53 @@
+"""The largest input that is read into memory, and the refusals past it."""
+
+from klaster.errors import KlasterError
+
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 20_000
+MAX_SHEET_CELLS = 50_000_000
+MAX_UNPACKED_BYTES = 4 * 10**9
+MAX_PACKING_RATIO = 250
+
+# Below this size neither the packing ratio nor the free memory is looked at.
+_SMALL_BYTES = 10**8
+# A value is held as the file has it and as a number.
+_BYTES_PER_CELL = 20
+_WAY_OUT = "Take a sample of it, or run on it in parts with --scheduler local."
+
+
+def check_shape(n_rows: int, n_columns: int) -> None:
+    """Refuse a table that is too long, too wide or too large for the free memory."""
+    if n_columns > MAX_COLUMNS:
+        raise KlasterError(
+            f"The table has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Each row should be a case and each column a variable."
+        )
+    if n_rows > MAX_ROWS:
+        raise KlasterError(
+            f"The table has {n_rows:,} rows, and the limit in memory is {MAX_ROWS:,}. {_WAY_OUT}"
+        )
+    check_memory(n_rows * n_columns * _BYTES_PER_CELL)
+
+
+def check_memory(needed: int) -> None:
+    """Refuse to take more bytes than are free."""
+    if needed < _SMALL_BYTES:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if needed > free:
+        raise KlasterError(
+            f"Reading the table needs about {needed / 1e9:.1f} GB of memory, and "
+            f"{free / 1e9:.1f} GB is free. {_WAY_OUT}"
+        )
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    """Refuse compressed data that unpack to more than any real table does."""
+    if unpacked > min(MAX_UNPACKED_BYTES, max(_SMALL_BYTES, MAX_PACKING_RATIO * packed)):
+        raise KlasterError(
+            f"The file unpacks to more than the limit: {MAX_UNPACKED_BYTES / 1e9:g} GB, or "
+            f"{MAX_PACKING_RATIO} times its packed size. If it is a real table, unpack it or "
+            "save it as CSV first."
+        )

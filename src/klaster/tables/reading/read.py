@@ -1,0 +1,78 @@
+"""Read any ordinary file into a table."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from klaster.errors import choose
+from klaster.tables.reading.cells.table import source_of_grid
+from klaster.tables.reading.content import format_of_content, load
+from klaster.tables.reading.formats.delimited import read_text
+from klaster.tables.reading.formats.labelled import read_labelled
+from klaster.tables.reading.formats.parquet import read_parquet
+from klaster.tables.reading.formats.workbook import read_sheet
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.source import Rule, Source
+
+
+def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+    """Read a CSV, text, Excel, ODS, SPSS, Stata or Parquet file, as people save them.
+
+    Parameters
+    ----------
+    path
+        The file, which may be gzipped; "-" is standard input.
+    **options
+        Overrides for what is otherwise decided from the file: `sheet`, `encoding`, `separator`,
+        `decimal`, `header_row`, `first_row`, `last_row`, `missing_codes`, `text`, `numbers` and
+        `date_order`. See `ReadOptions`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table. `read_source` returns it with the decisions that were taken.
+
+    Raises
+    ------
+    KlasterError
+        If the file is damaged, ambiguous or past a limit. The message names the way out.
+    """
+    known = [option.name for option in fields(ReadOptions)]
+    named = {choose("option", name, known): value for name, value in options.items()}
+    return read_source(path, ReadOptions(**named)).table
+
+
+def read_source(
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    rules: Mapping[str, Rule] | None = None,
+) -> Source:
+    """Read a file into a table, and keep its form, its own cells and the decisions taken.
+
+    Parameters
+    ----------
+    path
+        The file, which may be gzipped; "-" is standard input.
+    options
+        Overrides for the decisions.
+    rules
+        The `rules` of another `Source`, to type the columns of the same names alike.
+    """
+    options = options or ReadOptions()
+    file = None if path == "-" or path == Path("-") else Path(path).expanduser()
+    data = load(file)
+    kind = format_of_content(data, file)
+    if kind == "parquet":
+        source = read_parquet(data, options)
+    elif kind in ("sav", "dta"):
+        source = read_labelled(data, kind, options)
+    else:
+        grid = read_sheet(data, options) if kind == "workbook" else read_text(data, options)
+        del data  # as large as the grid
+        source = source_of_grid(grid, options, rules or {})
+    return replace(source, path=file)

@@ -1,0 +1,122 @@
+"""What reading returns: the table, the form that it came in, and what was decided on the way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from klaster.errors import listing
+
+Format = Literal["csv", "xlsx", "sav", "parquet"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One thing that reading decided, as a sentence, and the `option` that overrides it.
+
+    It is `routine` if a clean file would lead to it too, so that a short summary can omit it.
+    """
+
+    statement: str
+    option: str | None = None
+    routine: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.statement} ({self.option})" if self.option else self.statement
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a written table needs in order to look like the one that was read.
+
+    Attributes
+    ----------
+    format
+        The format to write: "xlsx" for any workbook, "sav" for SPSS and Stata.
+    separator, decimal
+        The marks of a text file.
+    variable_labels, value_labels
+        By column, from an SPSS or Stata file.
+    declarations
+        That file's missing codes, measures and display formats, as pyreadstat takes them.
+    """
+
+    format: Format = "csv"
+    separator: str = ","
+    decimal: str = "."
+    variable_labels: Mapping[str, str] = field(default_factory=dict)
+    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    declarations: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How one column's cells become values. It is decided on a sample and applied to all.
+
+    Attributes
+    ----------
+    kind
+        "verbatim" is text whose spellings are never merged.
+    decimal
+        The mark by which 1,234 and 1.234 are read; None if nothing tells.
+    unit
+        What may stand beside the numbers, such as "%".
+    date_format
+        A format for `pandas.to_datetime`, or "serial" for a spreadsheet's day numbers.
+    """
+
+    kind: Literal["number", "text", "verbatim", "boolean", "date", "empty"]
+    decimal: str | None = None
+    unit: str = ""
+    date_format: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table with all that is known of where it came from.
+
+    Attributes
+    ----------
+    table
+        The values to analyse, indexed from 0: numbers, text, booleans, dates and categories.
+    original
+        The same rows as the file has them (00123, NA, 12 %, an SPSS code), for writing back.
+    header
+        The names of `original`'s columns as typed, which may be empty or repeated.
+    row_numbers
+        The file's own line or row number for each row.
+    form
+        The format, the marks and the labels.
+    decisions
+        What was decided, to be shown once.
+    rules
+        How each column of a text file or workbook was typed, to read more files alike.
+    path
+        The file; None for standard input and for a table from memory.
+    """
+
+    table: pd.DataFrame
+    original: pd.DataFrame
+    header: tuple[str, ...]
+    row_numbers: pd.Index
+    form: Form = field(default_factory=Form)
+    decisions: tuple[Decision, ...] = ()
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    path: Path | None = None
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Source":
+        """Wrap a table that is already in memory."""
+        return cls(table, table, tuple(map(str, table.columns)), pd.RangeIndex(1, len(table) + 1))
+
+    def place(self, position: int) -> str:
+        """Name the row at `position` as the file's own editor numbers it, such as "line 7"."""
+        is_text = self.form.format == "csv" and self.rules
+        return name_rows("line" if is_text else "row", [self.row_numbers[position]])
+
+
+def name_rows(noun: str, numbers: Sequence[int]) -> str:
+    """Name some lines or rows of a file, such as "line 7" or "rows 1, 2"."""
+    return f"{noun}{'s' if len(numbers) > 1 else ''} {listing(numbers)}"

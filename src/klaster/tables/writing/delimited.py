@@ -1,0 +1,67 @@
+"""CSV that opens in the user's own spreadsheet, put together a block at a time by Arrow."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from klaster import progress
+from klaster.tables.formulas import guard
+from klaster.tables.reading.cells.grid import spell
+from klaster.tables.reading.source import Form
+
+_BLOCK_CELLS = 1_000_000
+
+
+def write_csv(table: pd.DataFrame, header: Sequence[str], path: Path, form: Form) -> None:
+    """Write UTF-8 with a byte-order mark, by which Excel knows it, in the form's marks."""
+    block_rows = max(1000, _BLOCK_CELLS // max(1, len(header)))
+    with path.open("wb") as file:
+        names = _quoted(guard(pa.array(header, pa.string())), form.separator)
+        file.write(codecs.BOM_UTF8 + f"{form.separator.join(names.to_pylist())}\n".encode())
+        for start in range(0, len(table), block_rows):
+            block = table.iloc[start : start + block_rows]
+            cells = [
+                _quoted(_texts(column, form.decimal), form.separator) for _, column in block.items()
+            ]
+            cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
+            file.write(_characters(pc.binary_join_element_wise(*cells, form.separator)))
+            progress.report("Writing the table", (start + len(block)) / len(table))
+
+
+def _texts(column: pd.Series, decimal: str) -> pa.Array:
+    if column.dtype.kind in "iuf":
+        numbers = _strings(column)
+        return numbers if decimal == "." else pc.replace_substring(numbers, ".", decimal)
+    if not isinstance(column.dtype, pd.StringDtype):
+        column = column.astype(object).map(lambda cell: spell(cell, decimal), na_action="ignore")
+    return guard(_strings(column.astype("str")))
+
+
+def _strings(column: pd.Series) -> pa.Array:
+    cells = pa.array(column)
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    return cells.cast(pa.string()).fill_null("")
+
+
+def _quoted(cells: pa.Array, separator: str) -> pa.Array:
+    # A spreadsheet in another region would split at a semicolon or tab, so these are quoted too.
+    special = f'"\r\n;\t{separator}'
+    characters = _characters(cells).to_pybytes()
+    if not any(mark in characters for mark in special.encode()):
+        return cells
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(cells, f"[{re.escape(special)}]"), quoted, cells)
+
+
+def _characters(cells: pa.Array) -> pa.Buffer:
+    """Return the bytes of all cells, one after another, without a copy."""
+    _, offsets, data = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32, cells.offset + len(cells) + 1)
+    return data[int(bounds[cells.offset]) : int(bounds[-1])]

@@ -1,0 +1,29 @@
+"""Parquet output."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from klaster.tables.names import distinct_names
+from klaster.tables.reading.cells.grid import spell
+from klaster.tables.reading.source import Form
+
+
+def write_parquet(table: pd.DataFrame, header: Sequence[str], path: Path, form: Form) -> None:
+    """Write each column in its own type."""
+    import pyarrow.parquet as pq
+
+    columns = [pa.array(of_one_type(column)) for _, column in table.items()]
+    with path.open("wb") as file:
+        pq.write_table(pa.table(columns, distinct_names(map(str, table.columns))), file)
+
+
+def of_one_type(column: pd.Series) -> pd.Series:
+    """Return a column that a typed format can hold: mixed cells become text."""
+    if column.dtype != object:
+        return column
+    if pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer", "string", "empty"):
+        return column.map(spell, na_action="ignore").astype("str")
+    return column.infer_objects()

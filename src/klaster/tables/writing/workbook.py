@@ -1,0 +1,122 @@
+"""Excel output in which text stays text and numbers are numbers."""
+
+import datetime as dt
+import io
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster import progress
+from klaster.errors import KlasterError
+from klaster.tables.reading.cells.grid import spell
+from klaster.tables.reading.source import Form
+
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_EXACT_DIGITS = 15
+_FIRST_DATE = (1900, 3)  # Excel's calendar is wrong or absent before that month
+_TIME_FORMATS = {
+    dt.datetime: "yyyy-mm-dd hh:mm:ss",
+    dt.date: "yyyy-mm-dd",
+    dt.time: "hh:mm:ss",
+    dt.timedelta: "[h]:mm:ss",
+}
+
+
+@contextmanager
+def new_workbook(path: Path) -> Iterator[Any]:
+    """Give an XlsxWriter workbook, and save it to `path` at the end of the block."""
+    import xlsxwriter
+
+    # In memory, so that the one write to disk is ours and fails as any other does.
+    packed = io.BytesIO()
+    workbook = xlsxwriter.Workbook(packed, {"in_memory": True, "remove_timezone": True})
+    workbook.set_properties({"created": dt.datetime(2000, 1, 1)})  # same input, same bytes
+    yield workbook
+    workbook.close()
+    path.write_bytes(packed.getbuffer())
+
+
+def write_sheet(workbook: Any, sheet: Any, table: pd.DataFrame, *, first_row: int = 0) -> None:
+    """Write a table's names and cells, but not its index, to an XlsxWriter sheet.
+
+    Text never becomes a formula, a link or a number. A missing value is an empty cell.
+
+    Parameters
+    ----------
+    workbook, sheet
+        The XlsxWriter workbook and one of its sheets.
+    table
+        The table.
+    first_row
+        The sheet's row, from 0, for the names.
+    """
+    if first_row + len(table) >= _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
+        raise KlasterError(
+            f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns, and the table has "
+            f"{len(table):,} and {table.shape[1]:,}. Write it as CSV or Parquet."
+        )
+    bold = workbook.add_format({"bold": True, "bottom": 1})
+    styles = {
+        kind: workbook.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()
+    }
+    for place, (name, column) in enumerate(table.items()):
+        _write_text(sheet, first_row, place, str(name), bold)
+        present = column.notna().to_numpy()
+        rows, cells = (np.flatnonzero(present) + first_row + 1).tolist(), column[present].tolist()
+        for row, cell in zip(rows, cells, strict=True):
+            _write_cell(sheet, row, place, cell, styles)
+        widths = [len(spell(cell)) for cell in cells[:100] if not isinstance(cell, float)]
+        sheet.set_column(place, place, min(50, max(9, len(str(name)), *widths) + 2))
+        if len(table) > 10_000:
+            progress.report("Writing the table", (place + 1) / table.shape[1])
+
+
+def write_xlsx(table: pd.DataFrame, header: Sequence[str], path: Path, form: Form) -> None:
+    """Write a workbook of one sheet."""
+    with new_workbook(path) as workbook:
+        sheet = workbook.add_worksheet("Table")
+        sheet.freeze_panes(1, 0)
+        write_sheet(workbook, sheet, table.set_axis(header, axis=1))
+
+
+def _write_cell(sheet: Any, row: int, place: int, cell: Any, styles: dict[Any, Any]) -> None:
+    if isinstance(cell, bool | np.bool_):
+        sheet.write_boolean(row, place, bool(cell))
+    elif _is_exact_number(cell):
+        sheet.write_number(row, place, cell)
+    elif isinstance(cell, dt.date) and (cell.year, cell.month) >= _FIRST_DATE:
+        has_time = isinstance(cell, dt.datetime) and cell.time() != dt.time()
+        sheet.write_datetime(row, place, cell, styles[dt.datetime if has_time else dt.date])
+    elif isinstance(cell, dt.time | dt.timedelta):
+        kind = dt.time if isinstance(cell, dt.time) else dt.timedelta
+        sheet.write_datetime(row, place, cell, styles[kind])
+    else:
+        _write_text(sheet, row, place, spell(cell))
+
+
+def _is_exact_number(cell: Any) -> bool:
+    if isinstance(cell, float | Decimal):
+        return math.isfinite(cell)
+    if isinstance(cell, Integral):
+        return abs(int(cell)) < 10**_EXACT_DIGITS
+    return isinstance(cell, Real) and math.isfinite(cell)
+
+
+def _write_text(sheet: Any, row: int, place: int, text: str, style: Any = None) -> None:
+    if len(text) > _CELL_CHARACTERS:
+        raise KlasterError(
+            f"The text for row {row + 1}, column {place + 1} is longer than the "
+            f"{_CELL_CHARACTERS:,} characters that a cell holds. Write the table as CSV or Parquet."
+        )
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own markup, and copy it into the file unescaped.
+        sheet.write_rich_string(row, place, text[:1], text[1:2], text[2:])
+    elif text:
+        sheet.write_string(row, place, text, style)

@@ -1,0 +1,91 @@
+"""Write a table, or the rows that were read with new columns beside them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from klaster.errors import KlasterError, choose
+from klaster.tables.names import free_names
+from klaster.tables.reading.source import Form, Format, Source
+from klaster.tables.writing.atomic import Location, atomic_output
+from klaster.tables.writing.delimited import write_csv
+from klaster.tables.writing.parquet import write_parquet
+from klaster.tables.writing.spss import write_sav
+from klaster.tables.writing.workbook import write_xlsx
+
+FORMATS: tuple[Format, ...] = ("csv", "xlsx", "sav", "parquet")
+
+_WRITERS = {"csv": write_csv, "xlsx": write_xlsx, "sav": write_sav, "parquet": write_parquet}
+_TEXT_SUFFIXES = (".tsv", ".txt")
+
+
+def write_table(table: pd.DataFrame, path: Location, form: Form | None = None) -> None:
+    """Write a table atomically. Its index is written too, if it has a name.
+
+    Parameters
+    ----------
+    table
+        Such as the cluster centres.
+    path
+        Its suffix gives the format: .csv, .tsv, .txt, .xlsx, .sav or .parquet.
+    form
+        The separator and decimal mark for text; by default a comma and a point.
+    """
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index(allow_duplicates=True)
+    marks = Form(separator=form.separator, decimal=form.decimal) if form else Form()
+    _write(table, [str(name) for name in table.columns], path, marks)
+
+
+def write_rows(source: Source, added: pd.DataFrame, path: Location) -> None:
+    """Write the input's rows and columns as they came, and more columns after them, atomically.
+
+    Parameters
+    ----------
+    source
+        What was read. Its file is never replaced.
+    added
+        One row for each of the source's, in its order. If a name is taken, all get _2, _3...
+    path
+        Its suffix gives the format. `source.form.format` is the suffix for the input's own.
+    """
+    kept = _kept_columns(source, format_of(path)).reset_index(drop=True)
+    names = free_names(added.columns, kept.columns)
+    added = added.set_axis(names, axis=1).set_axis(kept.index)
+    table = pd.concat([kept, added], axis=1)
+    _write(table, [*source.header, *names], path, source.form, source.path)
+
+
+def format_of(path: Location) -> Format:
+    """Return the format that an output's suffix asks for, or refuse it."""
+    suffix = Path(path).suffix.lower()
+    if suffix in _TEXT_SUFFIXES:
+        return "csv"
+    if suffix[1:] not in FORMATS:
+        raise KlasterError(
+            f"Cannot tell which format '{path}' should have. End the name with .csv, .tsv, .txt, "
+            ".xlsx, .sav or .parquet."
+        )
+    return choose("format", suffix[1:], FORMATS)
+
+
+def _kept_columns(source: Source, format: Format) -> pd.DataFrame:
+    """Return the cells as typed, but with real numbers where text goes to a typed format."""
+    kept = source.original.copy(deep=False)
+    if format != source.form.format and format != "csv":
+        for name, rule in source.rules.items():
+            if rule.kind in ("number", "boolean"):
+                kept[name] = source.table[name]
+    return kept
+
+
+def _write(
+    table: pd.DataFrame, header: Sequence[str], path: Location, form: Form, read: Path | None = None
+) -> None:
+    writer = _WRITERS[format_of(path)]
+    if Path(path).suffix.lower() == ".tsv":
+        form = replace(form, separator="\t")
+    with atomic_output(path, inputs=[read]) as draft:
+        writer(table, header, draft, form)
