@@ -13,8 +13,9 @@ from klaster.errors import KlasterError, choose
 from klaster.kernels import distances as kernel
 from klaster.kernels.threads import run_blocks
 from klaster.tables.inputs import name_row
+from klaster.tables.weights import column_weights
 from klaster.trees.memory import new_matrix
-from klaster.trees.metrics import column_weights, embed, metric_name, read_rows
+from klaster.trees.metrics import embed, metric_name, read_rows
 from klaster.trees.precomputed import read_matrix
 
 _TASK_DISTANCES = 1 << 21
