@@ -62,6 +62,6 @@ def test_overlapping_ward_clusters(n_rows, least, monkeypatch):
     prototypes = fit_prototypes(rows, labels)
     assert (prototypes.predict(rows) == labels).mean() >= least
     assert len(prototypes.points) < 0.12 * n_rows
-    assert np.isin(prototypes.points[:, 0], rows[:, 0]).sum() < 0.01 * n_rows
+    assert np.isin(prototypes.points[:, 0], rows[:, 0]).sum() < 5  # a cluster's only row in a cell
     monkeypatch.setenv("KLASTER_THREADS", "1")
     assert np.array_equal(fit_prototypes(rows[::-1], labels[::-1]).points, prototypes.points)

@@ -191,6 +191,12 @@ def test_limits_and_infinities():
         prepare(MEASURES[:0])
 
 
+def test_an_undeclared_distance_matrix_is_refused():
+    for matrix in ([[0, 2, 6], [2, 0, 5], [6, 5, 0]], reference.table("eurodist").reset_index()):
+        with pytest.raises(KlasterError, match="distances or rows"):
+            prepare(matrix)
+
+
 def test_any_names_any_index_and_polars():
     expected = prepare(MEASURES).matrix
     for names in ([0, 1], ["x", "x"], pd.MultiIndex.from_tuples([("q", 1), ("q", 2)])):

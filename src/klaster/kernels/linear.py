@@ -12,7 +12,7 @@ from klaster.kernels.jit import kernel
 def multiply_rows(values: Floats, matrix: Floats) -> Floats:
     """Return ``values @ matrix``."""
     out = np.zeros((len(values), matrix.shape[1]))
-    _multiply(np.require(values, np.float64, "CW"), np.require(matrix, np.float64, "CW"), out)
+    _multiply(np.ascontiguousarray(values), np.ascontiguousarray(matrix), out)
     return out
 
 

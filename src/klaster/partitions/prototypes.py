@@ -28,6 +28,7 @@ _LOST_SHARE_OF_CLUSTER = 0.05
 _MOST_ROUNDS = 24
 _NUDGES = 4
 _GROWTH = 0.7
+_STEP_BACK = 0.25
 _TIE = 1 - 1e-9  # a smaller lead could be lost to rounding
 
 
@@ -169,9 +170,12 @@ class _Cell:
         self.points += steps * ~self.ruler.is_code / np.sqrt(np.maximum(counts, 1))[:, None]
 
     def _add_centres(self) -> None:
-        """Give the largest groups of lost rows a prototype at their centre."""
+        """Give the largest groups of lost rows a prototype near their centre."""
         lost, groups, firsts = self._lost_groups(self.is_lost)
         centres = self.ruler.centres(self.rows[lost], groups, len(firsts), self.mass[lost])
+        # A step back towards the own side takes fewer of the rival's rows, and copies no lone row.
+        to_own_side = np.nan_to_num(self.points[self.contest.own[lost[firsts]]] - centres)
+        centres += _STEP_BACK * to_own_side * ~self.ruler.is_code
         largest = np.argsort(-np.bincount(groups, self.mass[lost]), kind="stable")
         largest = largest[: 2 + int(_GROWTH * len(self.points))]
         self._add(centres[largest], self.groups[lost[firsts[largest]]])

@@ -108,7 +108,7 @@ def _never_repeats(values: Floats) -> bool:
 
 def _is_running(values: Floats, span: float) -> bool:
     """Whole numbers that fill their span, or never repeat where chance gives ten repeats."""
-    count = np.count_nonzero(values == values)
+    count = int(np.count_nonzero(values == values))
     is_dense = count == span or count * count >= 20 * span
     return _LEAST_RUNNING_ROWS <= count <= span and is_dense and _never_repeats(values)
 

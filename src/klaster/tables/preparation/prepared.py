@@ -10,7 +10,7 @@ import pandas as pd
 from klaster.arrays import Flags, Floats, Ints
 from klaster.errors import KlasterError, choose, listing
 from klaster.kernels.order import value_order
-from klaster.tables.inputs import as_weights
+from klaster.tables.inputs import as_weights, looks_like_distances
 from klaster.tables.preparation.fitted import CODE_METRICS, Preparation, usable_rows
 from klaster.tables.preparation.fitting import OrderedRows, fit_preparation
 from klaster.tables.preparation.roles import Roles, assign_roles
@@ -146,6 +146,11 @@ def prepare(
     if metric not in CODE_METRICS:
         _refuse_too_many_indicators(roles.variables, len(table))
     values = read_values(table, roles.variables)
+    if columns is None and looks_like_distances(values):
+        raise KlasterError(
+            "The table is symmetric with a zero diagonal, so it could be distances or rows. For "
+            "distances give --metric precomputed; for rows, name the variables in --columns."
+        )
     if roles.weights is not None:
         weights = np.nan_to_num(read_numbers(table[roles.weights]), posinf=np.inf)
     has_weight = as_weights(weights, len(table)) > 0

@@ -25,7 +25,7 @@ class Distribution:
         """Count the values that are not missing."""
         present = column == column
         values, places = np.unique(column[present], return_inverse=True)
-        return cls(values, np.bincount(places, weights[present]))
+        return cls(values, np.bincount(places, weights[present]).astype(np.float64))
 
     def quantiles(self, shares: Floats) -> Floats:
         """Interpolate as R and NumPy do by default, on rows repeated by their weights."""

@@ -145,7 +145,7 @@ def _find(name: str, table: pd.DataFrame) -> str:
 
 def _refuse_cells(column: pd.Series, unread: Flags, wanted: str) -> None:
     suspects = np.flatnonzero(unread & column.notna().to_numpy())
-    for row, cell in zip(suspects, column.iloc[suspects], strict=True):
+    for row, cell in zip(suspects.tolist(), column.iloc[suspects], strict=True):
         if spell(cell):
             raise KlasterError(
                 f"Column '{column.name}' has '{spell(cell)}' in {name_row(column.index, row)}, "
