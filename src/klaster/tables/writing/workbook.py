@@ -43,7 +43,14 @@ def new_workbook(path: Path) -> Iterator[Any]:
     path.write_bytes(packed.getbuffer())
 
 
-def write_sheet(workbook: Any, sheet: Any, table: pd.DataFrame, *, first_row: int = 0) -> None:
+def write_sheet(
+    workbook: Any,
+    sheet: Any,
+    table: pd.DataFrame,
+    *,
+    first_row: int = 0,
+    number_formats: Sequence[str | None] = (),
+) -> None:
     """Write a table's names and cells, but not its index, to an XlsxWriter sheet.
 
     Text never becomes a formula, a link or a number. A missing value is an empty cell.
@@ -56,6 +63,8 @@ def write_sheet(workbook: Any, sheet: Any, table: pd.DataFrame, *, first_row: in
         The table.
     first_row
         The sheet's row, from 0, for the names.
+    number_formats
+        An Excel format code, or None, for each column.
     """
     if first_row + len(table) >= _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
         raise KlasterError(
@@ -67,13 +76,15 @@ def write_sheet(workbook: Any, sheet: Any, table: pd.DataFrame, *, first_row: in
         kind: workbook.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()
     }
     for place, (name, column) in enumerate(table.items()):
-        _write_text(sheet, first_row, place, str(name), bold)
+        write_text(sheet, first_row, place, str(name), bold)
         present = column.notna().to_numpy()
         rows, cells = (np.flatnonzero(present) + first_row + 1).tolist(), column[present].tolist()
         for row, cell in zip(rows, cells, strict=True):
             _write_cell(sheet, row, place, cell, styles)
         widths = [len(spell(cell)) for cell in cells[:100] if not isinstance(cell, float)]
-        sheet.set_column(place, place, min(50, max(9, len(str(name)), *widths) + 2))
+        code = number_formats[place] if number_formats else None
+        style = workbook.add_format({"num_format": code}) if code else None
+        sheet.set_column(place, place, min(50, max(9, len(str(name)), *widths) + 2), style)
         if len(table) > 10_000:
             progress.report("Writing the table", (place + 1) / table.shape[1])
 
@@ -98,7 +109,7 @@ def _write_cell(sheet: Any, row: int, place: int, cell: Any, styles: dict[Any, A
         kind = dt.time if isinstance(cell, dt.time) else dt.timedelta
         sheet.write_datetime(row, place, cell, styles[kind])
     else:
-        _write_text(sheet, row, place, spell(cell))
+        write_text(sheet, row, place, spell(cell))
 
 
 def _is_exact_number(cell: Any) -> bool:
@@ -109,7 +120,8 @@ def _is_exact_number(cell: Any) -> bool:
     return isinstance(cell, Real) and math.isfinite(cell)
 
 
-def _write_text(sheet: Any, row: int, place: int, text: str, style: Any = None) -> None:
+def write_text(sheet: Any, row: int, place: int, text: str, style: Any = None) -> None:
+    """Write one cell of an XlsxWriter sheet as text, whatever it looks like."""
     if len(text) > _CELL_CHARACTERS:
         raise KlasterError(
             f"The text for row {row + 1}, column {place + 1} is longer than the "

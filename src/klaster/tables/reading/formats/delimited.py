@@ -21,7 +21,7 @@ from klaster.tables.reading.options import SEPARATORS, ReadOptions
 from klaster.tables.reading.source import Decision, Form
 
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1251", "cp1252", "cp1257", "gb18030"),
 )
 _SAMPLE_BYTES = 1 << 20
@@ -69,7 +69,7 @@ def _detect_encoding(data: bytes) -> str:
             "The file is binary, and not a workbook or an SPSS, Stata or Parquet file. Save the "
             "table as CSV; if it is text, name its encoding with --encoding."
         )
-    return found
+    return "utf-8" if found == "ascii" else found
 
 
 def _as_utf8(data: bytes, encoding: str) -> bytes:
