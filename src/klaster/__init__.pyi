@@ -28,3 +28,7 @@ from .tables.reading.read import read_source as read_source
 from .tables.reading.read import read_table as read_table
 from .tables.writing.write import write_rows as write_rows
 from .tables.writing.write import write_table as write_table
+from .estimators.hierarchical import Hierarchical as Hierarchical
+from .estimators.kmeans import KMeans as KMeans
+from .estimators.mixture import Mixture as Mixture
+from .estimators.two_step import TwoStep as TwoStep

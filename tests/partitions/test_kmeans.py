@@ -1,3 +1,6 @@
+import pickle
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +10,10 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.harness import overlapping_groups
 from klaster.errors import KlasterError
+from klaster.kernels.partitions.rows import Remotest, Rows
+from klaster.kernels.partitions.sums import ClusterSums, Extent, extent
 from klaster.partitions.kmeans import kmeans, kmeans_by_k, nearest_centres
+from klaster.partitions.lloyd import lloyd
 from tests import reference
 
 
@@ -119,3 +125,128 @@ def test_every_k_of_a_range_matches_a_single_call():
         single = kmeans(values, k, n_init=3, seed=5)
         assert within[k - 1] == pytest.approx(single.within_ss)
         assert len(set(zip(labels[k - 1], single.labels, strict=True))) == k
+
+
+@pytest.mark.parametrize("name", reference.NUMERIC_TABLES)
+def test_lloyd_matches_rs(name):
+    values, expected = reference.z_scores(name), reference.expected(name)["kmeans"]["lloyd"]
+    result = kmeans(values, init=values.iloc[np.array(expected["start_rows"]) - 1])
+    np.testing.assert_array_equal(result.labels + 1, expected["labels"])
+    np.testing.assert_allclose(result.centres, expected["centers"], atol=1e-12)
+    np.testing.assert_allclose(result.within, expected["withinss"])
+    assert result.n_iter == expected["iter"]
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random", "ward"])
+@pytest.mark.parametrize(("n_rows", "decimals"), [(200, 0), (200, 9), (20_000, 0), (20_000, 9)])
+def test_row_order_and_threads_change_nothing(init, n_rows, decimals, monkeypatch):
+    values = overlapping_groups(n_rows, 4).round(decimals)
+    order = np.random.default_rng(0).permutation(n_rows)
+    plain = kmeans(values, 5, init=init, n_init=2)
+    monkeypatch.setenv("KLASTER_THREADS", "1")
+    shuffled = kmeans(values[order], 5, init=init, n_init=2)
+    np.testing.assert_array_equal(shuffled.labels, plain.labels[order])
+    np.testing.assert_array_equal(shuffled.centres, plain.centres)
+    np.testing.assert_array_equal(nearest_centres(values, plain.centres)[0], plain.labels)
+    assert (np.diff(plain.sizes) <= 0).all()
+
+
+def test_whole_weights_are_repeated_rows():
+    values, weights = overlapping_groups(100, 3), np.arange(100) % 4
+    weighted = kmeans(values, 4, weights=weights)
+    repeated = kmeans(np.repeat(values, weights, axis=0), 4)
+    np.testing.assert_array_equal(np.repeat(weighted.labels, weights), repeated.labels)
+    np.testing.assert_allclose(weighted.centres, repeated.centres)
+    assert weighted.within_ss == pytest.approx(repeated.within_ss)
+
+
+def test_a_large_offset_costs_no_digits():
+    assert kmeans(np.array([[0], [1], [10], [11]]) + 1.7e9, 2).within_ss == 1
+
+
+def test_a_few_remote_rows_among_many_get_their_cluster():
+    values = overlapping_groups(60_000, 3, 1)
+    values[:3] += 1000
+    assert kmeans(values, 2, n_init=1).sizes.tolist() == [59_997, 3]
+
+
+@pytest.mark.parametrize("max_iter", [1, 300])
+def test_no_cluster_stays_empty(max_iter):
+    values = overlapping_groups(200, 2)
+    start = [[0, 0], [0, 0], [99, 99], [-99, 99]]
+    result = kmeans(values, init=start, max_iter=max_iter)
+    assert result.sizes.min() > 0
+    assert result.converged == (max_iter > 1)
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random", "ward", [[0], [2], [6]]])
+@pytest.mark.parametrize("copies", [1, 5000])
+def test_too_few_distinct_rows_are_counted(init, copies):
+    with pytest.raises(KlasterError, match="There are 2 distinct rows, too few for 3"):
+        kmeans(np.repeat([0.1, 0.1, 0.1, 5, 5], copies)[:, None], 3, init=init)
+
+
+def test_classify_only_keeps_the_centres_and_matches_columns_by_name():
+    table = pd.DataFrame({"a": [0.0, 1, 9], "b": [5.0, 5, 0]})
+    centres = pd.DataFrame({"b": [0.0, 4, 70], "note": ["x", "y", "z"], "a": [8.0, 0, 70]})
+    result = kmeans(table, init=centres, max_iter=0)
+    np.testing.assert_array_equal(result.centres, centres[["a", "b"]])
+    assert (result.labels.tolist(), result.n_iter, result.within_ss) == ([1, 1, 0], 0, 4)
+
+
+def test_the_tolerance_and_the_limit_end_a_run_early():
+    values = overlapping_groups(3000, 3)
+    shifts = kmeans(values, init=values[:6]).history["shift"]
+    assert kmeans(values, init=values[:6], tol=0.05).n_iter == (shifts <= 0.05).idxmax()
+    limited = kmeans(values, init=values[:6], max_iter=2)
+    assert (limited.n_iter, limited.converged) == (2, False)
+    np.testing.assert_array_equal(nearest_centres(values, limited.centres)[0], limited.labels)
+
+
+class Parts:
+    """A table in parts that keep no state and send their summaries by pickle, as workers do."""
+
+    def __init__(self, parts):
+        self.parts = [(part, np.ones(len(part))) for part in parts]
+        self.grid = reduce(Extent.merge, (extent(*part) for part in self.parts)).grid()
+
+    def ask(self, question, centres):
+        answers = [getattr(Rows(*part, self.grid), question)(centres) for part in self.parts]
+        return pickle.loads(pickle.dumps(answers))
+
+    def sums(self, centres):
+        return reduce(ClusterSums.merge, self.ask("sums", centres))
+
+    def within(self, centres):
+        return sum(self.ask("within", centres))
+
+    def remotest(self, centres):
+        return reduce(Remotest.merge, self.ask("remotest", centres))
+
+
+def test_a_table_in_parts_gives_the_very_same_centres():
+    values = overlapping_groups(3000, 4)
+    start = np.vstack([values[:5], np.full(4, 99)])
+    run = lloyd(Parts(np.split(values[::-1].copy(), [0, 7, 1800])), start)
+    whole = kmeans(values, init=start)
+    np.testing.assert_array_equal(run.centres, whole.centres)
+    pd.testing.assert_frame_equal(run.history, whole.history)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "k must be a whole number"),
+        ({"k": 2.5}, "k must be a whole number"),
+        ({"k": 2, "init": "kmeans++"}, "Did you mean 'k-means"),
+        ({"k": 2, "tol": -1}, "tol must be"),
+        ({"k": 2, "n_init": 0}, "n_init must be"),
+        ({"k": 3, "init": [[0, 1], [2, 3]]}, "k is 3, but 2 centres"),
+        ({"init": [[0], [1]]}, "1 columns and the data 2"),
+        ({"init": [[0, np.nan]]}, "centres.*missing in row 1"),
+        ({"init": pd.DataFrame({"x1": [0, 1]})}, "lack these columns: x2"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(KlasterError, match=message):
+        kmeans(overlapping_groups(20, 2), **options)

@@ -73,7 +73,7 @@ def _encode(
             scale = CODE_LENGTH / length
             for column in range(values.shape[1]):
                 scaled = (values[row, column] - origin[only, column]) * scale
-                codes[row, column] = np.int32(np.rint(scaled))
+                codes[row, column] = np.int32(scaled + 32768.5) - 32768  # rounds, in vectors
 
 
 @intrinsic  # type: ignore[untyped-decorator]

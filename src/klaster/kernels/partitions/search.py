@@ -5,13 +5,12 @@ distances do. Where only one centre's score is below the upper bound of the best
 the nearest. Otherwise the few such centres are measured in float64, and the first nearest wins.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from klaster.arrays import Floats, Singles
+from klaster.arrays import Floats, Ints, Singles
 from klaster.kernels.jit import helper, inlined, kernel
 from klaster.kernels.lanes import (
     WIDTH,
@@ -21,6 +20,7 @@ from klaster.kernels.lanes import (
     lesser,
     load,
     multiply_add,
+    root,
     spread,
     store,
     where_less,
@@ -63,11 +63,15 @@ class Targets(NamedTuple):
 class Tile(NamedTuple):
     """One thread's scratch for sixteen rows, which run along the last axis of each array."""
 
+    rows: Ints
     pairs: NDArray[np.int32]
-    lengths: Singles
+    lengths: Floats
+    single_lengths: Singles
     scores: Singles
-    ranking: Singles
+    # The rest is for eight rows at a time.
     labels: Labels
+    reaches: Floats
+    limits: Singles
     nearest: Floats
     runner_up: Floats
 
@@ -89,13 +93,16 @@ def new_tile(targets: Targets) -> Tile:
     """Allocate the scratch for a search among `targets`."""
     n_centres, n_pairs = targets.pairs.shape
     return Tile(
-        np.zeros((n_pairs, _TILE_ROWS), np.int32),
-        np.zeros(_TILE_ROWS, np.float32),
-        np.empty((n_centres, _TILE_ROWS), np.float32),
-        np.empty((3, WIDTH), np.float32),
-        np.empty(WIDTH, np.uint32),
-        np.empty(WIDTH),
-        np.empty(WIDTH),
+        rows=np.empty(_TILE_ROWS, np.int64),
+        pairs=np.zeros((n_pairs, _TILE_ROWS), np.int32),
+        lengths=np.zeros(_TILE_ROWS),
+        single_lengths=np.empty(_TILE_ROWS, np.float32),
+        scores=np.empty((n_centres, _TILE_ROWS), np.float32),
+        labels=np.empty(WIDTH, np.uint32),
+        reaches=np.empty(WIDTH),
+        limits=np.empty(WIDTH, np.float32),
+        nearest=np.empty(WIDTH),
+        runner_up=np.empty(WIDTH),
     )
 
 
@@ -125,22 +132,24 @@ def reassign(
         n_due += due[np.uint64(row)] <= drift[labels[np.uint64(row)]]
     n_moved = 0
     for first in range(0, n_due, WIDTH):
-        half = first % _TILE_ROWS
+        half, count = first % _TILE_ROWS, min(WIDTH, n_due - first)
         if half == 0:
             for lane in range(min(_TILE_ROWS, n_due - first)):
-                source = np.uint64(start + moved[first + lane])
+                source = tile.rows[lane] = np.uint64(start + moved[np.uint64(first + lane)])
                 tile.lengths[lane] = min(rows.lengths[source] * targets.unit, _LONGEST_ROW)
                 for pair in range(rows.pairs.shape[1]):
                     tile.pairs[pair, lane] = rows.pairs[source, pair]
             _score(targets, tile)
-        count = min(WIDTH, n_due - first)
-        _decide(rows, targets, tile, half, start, moved, first, count)
+        doubtful = _propose(targets, tile, half) & ((1 << count) - 1)
+        if doubtful:
+            _decide(rows.values, targets.centres, tile, half, doubtful)
+        lead = root(load(tile.runner_up, 0)) * (1 - _DOUBLE_ROUNDING) - root(load(tile.nearest, 0))
+        store(tile.nearest, 0, lead)
         for lane in range(count):
-            place, label = moved[first + lane], tile.labels[lane]
-            source = np.uint64(start + place)
-            farther = math.sqrt(max(tile.runner_up[lane], 0.0)) + drift[label]
-            due[source] = farther * (1 - _DOUBLE_ROUNDING) - math.sqrt(tile.nearest[lane])
-            moved[np.uint64(n_moved)], former[np.uint64(n_moved)] = place, labels[source]
+            source, label = np.uint64(tile.rows[np.uint64(half + lane)]), tile.labels[lane]
+            due[source] = tile.nearest[lane] + drift[label] * (1 - _DOUBLE_ROUNDING)
+            moved[np.uint64(n_moved)] = np.int64(source) - start
+            former[np.uint64(n_moved)] = labels[source]
             n_moved += labels[source] != label
             labels[source] = label
     return n_moved
@@ -159,6 +168,8 @@ def measure(
 def _score(targets: Targets, tile: Tile) -> None:
     """Score sixteen rows against four centres at a time, with the eight sums in registers."""
     codes = targets.pairs
+    for half in (0, WIDTH):
+        store(tile.single_lengths, half, load(tile.lengths, half))
     for group in range(len(codes) // _TILE_CENTRES):
         centre = group * _TILE_CENTRES
         # Starting at the greatest error makes each score a lower bound.
@@ -184,68 +195,56 @@ def _score(targets: Targets, tile: Tile) -> None:
 def _keep_scores(targets: Targets, tile: Tile, centre: int, low: Lanes, high: Lanes) -> None:
     factor, offset = targets.factors[np.uint64(centre)], targets.offsets[np.uint64(centre)]
     low, high = (
-        scale_whole(low, load(tile.lengths, 0)),
-        scale_whole(high, load(tile.lengths, WIDTH)),
+        scale_whole(low, load(tile.single_lengths, 0)),
+        scale_whole(high, load(tile.single_lengths, WIDTH)),
     )
     store(tile.scores, centre * _TILE_ROWS, multiply_add(low, factor, offset))
     store(tile.scores, centre * _TILE_ROWS + WIDTH, multiply_add(high, factor, offset))
 
 
 @inlined
-def _decide(
-    rows: Coded,
-    targets: Targets,
-    tile: Tile,
-    half: int,
-    start: int,
-    places: Labels,
-    first: int,
-    count: int,
-) -> None:
-    """Label eight scored rows, and bound their two least squared distances."""
-    n_centres = len(targets.centres)
+def _propose(targets: Targets, tile: Tile, half: int) -> int:
+    """Label eight scored rows, bound their two least squared distances, and flag those in doubt."""
     best = second = spread(np.float32(np.inf))
     label = number = spread(np.float32(0))
-    for centre in range(n_centres):
+    for centre in range(len(targets.centres)):
         score = load(tile.scores, centre * _TILE_ROWS + half)
         label = where_less(score, best, number, label)
         second = lesser(second, greater(best, score))
         best = lesser(best, score)
         number += 1
-    ranking: Any = tile.ranking
-    store(ranking, 0, best)
-    store(ranking, WIDTH, second)
-    store(ranking, 2 * WIDTH, label)
+    store(tile.nearest, 0, best)  # stores turn float32 into float64
+    store(tile.runner_up, 0, second)
+    store(tile.limits, 0, label)
+    for lane in range(WIDTH):
+        tile.labels[lane] = np.int32(tile.limits[lane])
+        tile.reaches[lane] = targets.lengths[tile.labels[lane]]
 
-    doubtful = 0
-    to_squares = 1 / targets.unit**2
+    length, reach = load(tile.lengths, half), load(tile.reaches, 0)
     per_length = 4 * targets.error / CODE_LENGTH**2
-    for lane in range(count):
-        proposed = tile.labels[lane] = np.uint32(ranking[2, lane])
-        length = rows.lengths[np.uint64(start + places[first + lane])] * targets.unit
-        length = min(length, _LONGEST_ROW)
-        reach = targets.lengths[proposed]
-        error = reach * (per_length * length + 2 * _SINGLE_ROUNDING * reach) + 2 * _UNDERFLOW
-        # The margin also covers rounding in the row's squared length, and in float64's verdict.
-        margin = _DOUBLE_ROUNDING * length * length
-        limit = ranking[0, lane] + error + margin if length < _LONGEST_ROW else np.inf
-        tile.nearest[lane] = (length * length + limit) * to_squares
-        tile.runner_up[lane] = (
-            length * length - margin + max(ranking[1, lane], limit)
-        ) * to_squares
-        ranking[0, lane] = limit
-        if ranking[1, lane] <= limit:
-            doubtful |= 1 << lane
-            tile.nearest[lane] = np.inf
-    if doubtful:
-        limits = load(ranking, 0)
-        for centre in range(n_centres):
-            lanes = doubtful & (load(tile.scores, centre * _TILE_ROWS + half) <= limits)
-            while lanes:
-                lane = first_lane(lanes)
-                lanes &= lanes - 1
-                row = start + places[first + lane]
-                squares = squared_distance(rows.values, row, targets.centres, centre)
-                tile.runner_up[lane] = min(tile.runner_up[lane], max(squares, tile.nearest[lane]))
-                if squares < tile.nearest[lane]:
-                    tile.nearest[lane], tile.labels[lane] = squares, centre
+    error = reach * (length * per_length + reach * (2 * _SINGLE_ROUNDING)) + 2 * _UNDERFLOW
+    # The margin covers rounding in the row's squared length, and in float64's own verdict.
+    square = length * length
+    margin = square * _DOUBLE_ROUNDING
+    limit = where_less(length, _LONGEST_ROW, load(tile.nearest, 0) + error + margin, np.inf)
+    rival, to_squares = load(tile.runner_up, 0), 1 / targets.unit**2
+    store(tile.limits, 0, limit)
+    store(tile.nearest, 0, where_less(limit, rival, (square + limit) * to_squares, np.inf))
+    store(tile.runner_up, 0, greater(square - margin + greater(rival, limit), 0.0) * to_squares)
+    doubtful: int = rival <= limit
+    return doubtful
+
+
+@inlined
+def _decide(values: Floats, centres: Floats, tile: Tile, half: int, doubtful: int) -> None:
+    """Measure the rows in doubt against each centre whose score is within their limit."""
+    limits = load(tile.limits, 0)
+    for centre in range(len(centres)):
+        lanes = doubtful & (load(tile.scores, centre * _TILE_ROWS + half) <= limits)
+        while lanes:
+            lane = first_lane(lanes)
+            lanes &= lanes - 1
+            squares = squared_distance(values, tile.rows[half + lane], centres, centre)
+            tile.runner_up[lane] = min(tile.runner_up[lane], max(squares, tile.nearest[lane]))
+            if squares < tile.nearest[lane]:
+                tile.nearest[lane], tile.labels[lane] = squares, centre

@@ -1,0 +1,43 @@
+"""What the clusterers share: scikit-learn's conventions for input and seeds."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from klaster.arrays import Floats
+from klaster.errors import KlasterError
+from klaster.tables.inputs import as_matrix, is_frame
+
+
+class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """A thin face over one of klaster's functions."""
+
+    def _training_rows(self, X: Any, least: int = 2) -> Floats:
+        return self._rows(X, ensure_min_samples=least)
+
+    def _new_rows(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self._rows(X, reset=False)
+
+    def _rows(self, X: Any, **options: Any) -> Floats:
+        """Record or check the columns as scikit-learn does, but name the cell that is wrong."""
+        rows = validate_data(self, X, dtype=np.float64, ensure_all_finite=False, **options)
+        table = pd.DataFrame(rows, columns=X.columns, copy=False) if is_frame(X) else rows
+        try:
+            return as_matrix(table, allow_symmetric=True).values
+        except KlasterError as error:
+            raise KlasterError(
+                f"{type(self).__name__} takes numbers, not NaN or inf. {error}"
+            ) from None
+
+
+def as_seed(random_state: Any) -> int:
+    """Turn a `random_state` into a seed. Only None and a generator vary from fit to fit."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))

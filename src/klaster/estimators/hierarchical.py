@@ -1,0 +1,130 @@
+"""A cut of an exact tree as a scikit-learn clusterer, which can also place new rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError, choose
+from klaster.estimators.base import Clusterer
+from klaster.partitions.prototypes import Prototypes, fit_prototypes
+from klaster.partitions.ruler import Ruler
+from klaster.tables.inputs import as_frame, is_frame
+from klaster.tables.preparation.fitted import CODE_METRICS, Preparation
+from klaster.tables.preparation.prepared import prepare
+from klaster.trees.divisive import DIVISIVE_METHODS, divisive
+from klaster.trees.linkage import LINKAGES, linkage
+from klaster.trees.metrics import metric_name
+
+
+class Hierarchical(Clusterer):
+    """The clusters of an agglomerative or divisive tree.
+
+    Parameters
+    ----------
+    n_clusters
+        The number of clusters. With None, the cut is at `height`, or else at the longest branch.
+    linkage
+        Any method of `klaster.linkage` or `klaster.divisive`.
+    metric, p
+        Any metric of `klaster.distances`, and Minkowski's power.
+    height
+        Where to cut, if `n_clusters` is None.
+
+    Attributes
+    ----------
+    labels_
+        Each row's cluster, and -1 for a row of no weight.
+    n_clusters_
+        The number of clusters.
+    tree_
+        The `Tree`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        linkage: str = "ward",
+        metric: str = "euclidean",
+        p: float = 2,
+        height: float | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.linkage = linkage
+        self.metric = metric
+        self.p = p
+        self.height = height
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Build the tree of the rows of `X`, and cut it."""
+        method = choose("linkage", self.linkage, LINKAGES + DIVISIVE_METHODS)
+        metric = metric_name(self.metric)
+        if self.n_clusters is not None and self.height is not None:
+            raise KlasterError("To cut at a height, also pass n_clusters=None.")
+        if metric in (*CODE_METRICS, "precomputed"):  # these take text, or a condensed matrix
+            rows = validate_data(self, X, skip_check_array=True)
+        else:
+            rows = self._training_rows(X)
+        build = divisive if method in DIVISIVE_METHODS else linkage
+        self.tree_ = build(
+            X if is_frame(X) else rows, method, metric, weights=sample_weight, p=self.p
+        )
+        self.labels_ = self.tree_.cut(self.n_clusters, height=self.height)
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        self._placer = None
+        if metric != "precomputed":
+            self._placer = _Placer(_numbered(rows).copy(), self.labels_.copy(), metric, self.p)
+        return self
+
+    def predict(self, X: Any) -> Ints:
+        """Return each row's cluster by prototypes that give the training rows theirs back."""
+        check_is_fitted(self)
+        if self._placer is None:
+            raise KlasterError("A tree built from distances cannot place new rows: fit it on rows.")
+        if self._placer.metric in CODE_METRICS:
+            return self._placer.place(validate_data(self, X, skip_check_array=True, reset=False))
+        return self._placer.place(self._new_rows(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags
+
+
+@dataclass(frozen=True, eq=False)
+class _Placer:
+    """The training rows, whose prototypes are found on first use, since most fits need none."""
+
+    table: Any
+    labels: Ints
+    metric: str
+    p: float
+
+    def place(self, X: Any) -> Ints:
+        return self._prototypes.predict(self._measured(_numbered(X)), Ruler.of(self._preparation))
+
+    def _measured(self, table: Any) -> Floats:
+        return self._preparation.transform(table)
+
+    @cached_property
+    def _preparation(self) -> Preparation:
+        """What the metric learns from the training rows: ranges, categories or a covariance."""
+        names = list(self.table.columns)
+        if self.metric in (*CODE_METRICS, "mahalanobis"):
+            options = {"scale": "none", "missing": "pairwise" if self.metric == "gower" else "drop"}
+            return prepare(self.table, columns=names, metric=self.metric, **options).preparation
+        return replace(Preparation.unscaled(names), metric=self.metric, p=self.p)
+
+    @cached_property
+    def _prototypes(self) -> Prototypes:
+        rows, is_used = self._measured(self.table), self.labels >= 0
+        return fit_prototypes(rows[is_used], self.labels[is_used], Ruler.of(self._preparation))
+
+
+def _numbered(X: Any) -> Any:
+    """Return `X` as a frame whose columns go by position, as scikit-learn's do."""
+    frame = as_frame(X)
+    return frame.set_axis([f"column {place + 1}" for place in range(frame.shape[1])], axis=1)
