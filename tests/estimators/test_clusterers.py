@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -84,7 +85,7 @@ def test_a_single_linkage_chain_keeps_its_rows():
 def test_a_tree_under_any_metric_places_rows_one_by_one(metric):
     values = np.random.default_rng(0).poisson([1, 2, 1, 30, 1], (60, 5)).astype(float)
     fitted = kl.Hierarchical(4, linkage="average", metric=metric).fit(values)
-    np.testing.assert_array_equal(fitted.labels_, kl.linkage(values, "average", metric).cut(4))
+    assert adjusted_rand_score(fitted.labels_, kl.linkage(values, "average", metric).cut(4)) == 1
     assert [fitted.predict(row[None])[0] for row in values] == fitted.labels_.tolist()
 
 
@@ -99,8 +100,6 @@ def test_a_tree_takes_mixed_columns_distances_and_heights():
 
 
 def test_kmeans_agrees_with_scikit_learns_from_the_same_start():
-    from sklearn.cluster import KMeans
-
     values = overlapping_groups(2000, 5)
     ours = kl.KMeans(6, init=values[:6]).fit(values)
     theirs = KMeans(6, init=values[:6], n_init=1, tol=0).fit(values)

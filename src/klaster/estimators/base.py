@@ -1,4 +1,4 @@
-"""What the clusterers share: scikit-learn's conventions for input and seeds."""
+"""What the clusterers share: scikit-learn's conventions for input, weights and seeds."""
 
 from numbers import Integral
 from typing import Any
@@ -34,6 +34,16 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             raise KlasterError(
                 f"{type(self).__name__} takes numbers, not NaN or inf. {error}"
             ) from None
+
+
+def plain_weights(sample_weight: Any) -> Any:
+    """Turn whatever scikit-learn accepts as `sample_weight` into an array, or None."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight)
+    if not weights.any():
+        raise KlasterError("Every sample weight is zero, which leaves no rows.")
+    return weights
 
 
 def as_seed(random_state: Any) -> int:

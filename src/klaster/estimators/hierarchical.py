@@ -4,14 +4,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from klaster.arrays import Floats, Ints
+from klaster.arrays import Ints
 from klaster.errors import KlasterError, choose
-from klaster.estimators.base import Clusterer
+from klaster.estimators.base import Clusterer, plain_weights
+from klaster.kernels.moments import moments
+from klaster.partitions.options import largest_first
 from klaster.partitions.prototypes import Prototypes, fit_prototypes
 from klaster.partitions.ruler import Ruler
-from klaster.tables.inputs import as_frame, is_frame
+from klaster.tables.inputs import as_frame, as_weights, is_frame
 from klaster.tables.preparation.fitted import CODE_METRICS, Preparation
 from klaster.tables.preparation.prepared import prepare
 from klaster.trees.divisive import DIVISIVE_METHODS, divisive
@@ -36,7 +39,7 @@ class Hierarchical(Clusterer):
     Attributes
     ----------
     labels_
-        Each row's cluster, and -1 for a row of no weight.
+        Each row's cluster, largest first, and -1 for a row of no weight.
     n_clusters_
         The number of clusters.
     tree_
@@ -64,16 +67,23 @@ class Hierarchical(Clusterer):
         metric = metric_name(self.metric)
         if self.n_clusters is not None and self.height is not None:
             raise KlasterError("To cut at a height, also pass n_clusters=None.")
-        if metric in (*CODE_METRICS, "precomputed"):  # these take text, or a condensed matrix
-            rows = validate_data(self, X, skip_check_array=True)
-        else:
-            rows = self._training_rows(X)
-        build = divisive if method in DIVISIVE_METHODS else linkage
-        self.tree_ = build(
-            X if is_frame(X) else rows, method, metric, weights=sample_weight, p=self.p
+        is_numeric = metric not in (*CODE_METRICS, "precomputed")  # those take text, or pairs
+        rows = (
+            self._training_rows(X) if is_numeric else validate_data(self, X, skip_check_array=True)
         )
-        self.labels_ = self.tree_.cut(self.n_clusters, height=self.height)
-        self.n_clusters_ = int(self.labels_.max()) + 1
+        weights, build = (
+            plain_weights(sample_weight),
+            divisive if method in DIVISIVE_METHODS else linkage,
+        )
+        self.tree_ = build(X if is_frame(X) else rows, method, metric, weights=weights, p=self.p)
+        labels = self.tree_.cut(self.n_clusters, height=self.height)
+        self.n_clusters_ = int(labels.max()) + 1
+        # A cut numbers its clusters in order of appearance, which would follow the rows' order.
+        places = rows if is_numeric else np.zeros((len(labels), 1))
+        groups = moments(places, labels, self.n_clusters_, as_weights(weights, len(labels)))
+        self.labels_ = np.append(largest_first(groups.weight[:, 0], groups.mean).argsort(), -1)[
+            labels
+        ]
         self._placer = None
         if metric != "precomputed":
             self._placer = _Placer(_numbered(rows).copy(), self.labels_.copy(), metric, self.p)
@@ -104,23 +114,23 @@ class _Placer:
     p: float
 
     def place(self, X: Any) -> Ints:
-        return self._prototypes.predict(self._measured(_numbered(X)), Ruler.of(self._preparation))
-
-    def _measured(self, table: Any) -> Floats:
-        return self._preparation.transform(table)
+        rows = self._preparation.transform(_numbered(X))
+        return self._prototypes.predict(rows, Ruler.of(self._preparation))
 
     @cached_property
     def _preparation(self) -> Preparation:
         """What the metric learns from the training rows: ranges, categories or a covariance."""
         names = list(self.table.columns)
         if self.metric in (*CODE_METRICS, "mahalanobis"):
-            options = {"scale": "none", "missing": "pairwise" if self.metric == "gower" else "drop"}
-            return prepare(self.table, columns=names, metric=self.metric, **options).preparation
+            missing = "pairwise" if self.metric == "gower" else "drop"
+            return prepare(
+                self.table, columns=names, scale="none", missing=missing, metric=self.metric
+            ).preparation
         return replace(Preparation.unscaled(names), metric=self.metric, p=self.p)
 
     @cached_property
     def _prototypes(self) -> Prototypes:
-        rows, is_used = self._measured(self.table), self.labels >= 0
+        rows, is_used = self._preparation.transform(self.table), self.labels >= 0
         return fit_prototypes(rows[is_used], self.labels[is_used], Ruler.of(self._preparation))
 
 

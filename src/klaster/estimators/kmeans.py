@@ -3,10 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from klaster.arrays import Floats, Ints
-from klaster.estimators.base import Clusterer, as_seed
+from klaster.estimators.base import Clusterer, as_seed, plain_weights
 from klaster.partitions.kmeans import kmeans, nearest_centres
 from klaster.tables.inputs import as_weights, is_frame
 
@@ -34,7 +35,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):  # t
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int = 2,
         *,
         init: Any = "k-means++",
         n_init: int = 10,
@@ -59,7 +60,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):  # t
             n_init=self.n_init,
             max_iter=self.max_iter,
             tol=self.tol,
-            weights=sample_weight,
+            weights=plain_weights(sample_weight),
             seed=as_seed(self.random_state),
         )
         self.labels_ = self.result_.labels
@@ -74,8 +75,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):  # t
 
     def transform(self, X: Any) -> Floats:
         """Return each row's distance to every centre."""
-        from scipy.spatial.distance import cdist
-
         distances: Floats = cdist(self._new_rows(X), self.cluster_centers_)
         return distances
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from klaster.arrays import Floats, Ints
-from klaster.estimators.base import Clusterer, as_seed
+from klaster.estimators.base import Clusterer, as_seed, plain_weights
 from klaster.partitions.mixture import mixture
 from klaster.tables.inputs import as_weights
 
@@ -54,7 +54,7 @@ class Mixture(Clusterer):
             self.n_clusters,
             self.covariance,
             n_init=self.n_init,
-            weights=sample_weight,
+            weights=plain_weights(sample_weight),
             seed=as_seed(self.random_state),
         )
         self.labels_, self.covariance_, self.bic_ = result.labels, result.covariance, result.bic

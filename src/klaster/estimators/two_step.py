@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from klaster.arrays import Ints
-from klaster.estimators.base import Clusterer, as_seed
+from klaster.estimators.base import Clusterer, as_seed, plain_weights
 from klaster.partitions.kmeans import nearest_centres
 from klaster.partitions.two_step import two_step
 
@@ -49,7 +49,7 @@ class TwoStep(Clusterer):
             self._training_rows(X),
             self.linkage,
             n_leaves=self.n_leaves,
-            weights=sample_weight,
+            weights=plain_weights(sample_weight),
             seed=as_seed(self.random_state),
         )
         self.tree_, self.labels_ = self.result_.tree, self.result_.cut(self.n_clusters)

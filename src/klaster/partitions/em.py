@@ -86,7 +86,7 @@ class Fit:
     @property
     def n_parameters(self) -> int:
         """The number of free parameters."""
-        k, p = self.k, self.cloud.rows.shape[1]
+        k, p = self.k, len(self._units)
         matrix = p * (p + 1) // 2
         spreads = {"spherical": k, "diag": k * p, "tied": matrix, "full": k * matrix}
         return k - 1 + k * p + spreads[self.form]
@@ -118,7 +118,7 @@ class Fit:
         n_columns, least = len(self._units), self.gaussians.shares.min() * self.cloud.size
         if self.form == "tied":
             return not self.widened and self.cloud.size - self.k < n_columns
-        return bool(least < (n_columns if self.form == "full" else 1) + 0.5)
+        return bool(least < max(n_columns if self.form == "full" else 0, 2) + 0.5)
 
     def _has_collapsed(self) -> bool:
         if self.widened:

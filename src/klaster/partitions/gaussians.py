@@ -42,7 +42,7 @@ class Gaussians:
             probabilities[start:stop] = (joint / summed).T
             log_density[start:stop] = top + np.log(summed)
 
-        with single_threaded_blas():
+        with single_threaded_blas(), np.errstate(divide="ignore"):  # a share may be 0
             # Factor the correlations, so that columns of very unequal scale lose no digits.
             sds = np.sqrt(np.diagonal(self.covariances, axis1=1, axis2=2))
             roots = np.linalg.cholesky(self.covariances / sds[:, :, None] / sds[:, None, :])

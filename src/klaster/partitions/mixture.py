@@ -127,7 +127,7 @@ def mixture(
     gaussians = _in_units(best.gaussians, varies, centre, scale)
     probabilities, log_density = gaussians.evaluate(values)
     labels = probabilities.argmax(axis=1)
-    order = largest_first(np.bincount(labels, weights, best.k), gaussians.means)
+    order = largest_first(np.bincount(labels, weights, best.k).astype(float), gaussians.means)
     of_constants = np.count_nonzero(~varies) * np.log(2 * np.pi) / 2
     log_likelihood = float(np.sum(weights * (log_density + of_constants)))
     return MixtureResult(

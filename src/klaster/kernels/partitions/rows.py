@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class Rows:
         """Return each row's squared distance to its nearest centre."""
         self._follow(centres)
         squares = np.empty(len(self.values))
-        self._each_block(lambda *span: measure(self.values, centres, self._labels, *span, squares))
+        self._each_block(partial(measure, self.values, centres, self._labels, squares))
         return squares
 
     def within(self, centres: Floats) -> Floats:
@@ -137,7 +137,9 @@ def nearest_centres(values: Floats, centres: Floats) -> tuple[Ints, Floats]:
 
     Both arrays hold finite numbers and have the same columns. The result is exact in float64.
     """
-    values, centres = (np.require(array, np.float64, "CAWE") for array in (values, centres))
+    values, centres = (
+        np.require(array, np.float64, ["C", "A", "W", "E"]) for array in (values, centres)
+    )
     origin = _middle(centres)
     targets, no_drift = as_targets(centres, origin), np.zeros(len(centres))
     labels, squares = np.zeros(len(values), np.uint32), np.zeros(len(values))
@@ -145,7 +147,7 @@ def nearest_centres(values: Floats, centres: Floats) -> tuple[Ints, Floats]:
     def assign(start: int, stop: int) -> None:
         coded, due = encode(values[start:stop], origin), np.zeros(stop - start)
         _search(coded, targets, no_drift, labels[start:stop], due, 0, stop - start)
-        measure(values, centres, labels, start, stop, squares)
+        measure(values, centres, labels, squares, start, stop)
 
     run_blocks(assign, len(values), _block_rows(len(values), centres), "Assigning rows")
     return labels.astype(np.int64), np.sqrt(squares, out=squares)

@@ -27,7 +27,7 @@ def summary_rows(values: Floats, weights: Floats, size: int, seed: int) -> tuple
     if len(values) <= size:
         return distinct_rows(values, weights)
     rng = np.random.default_rng(seed)
-    keys, squares = _survey(values, weights, rng.normal(size=values.shape[1]))
+    keys, squares = _survey(values, weights, rng.normal(size=int(values.shape[1])))
     # Powers of two, so that rounding in the mean, which follows the row order, changes nothing.
     squares *= 0.9 * weights.sum() / max(squares @ weights, np.finfo(float).tiny * weights.sum())
     importance = np.ldexp(1.0, np.frexp(squares + 1)[1])
@@ -89,4 +89,5 @@ def _draw_along(keys: Floats, masses: Floats, size: int, rng: np.random.Generato
     rows = rows[np.argsort(keys[rows])]
     places -= np.cumsum(np.where(is_hit, 0, in_bin))[hit]
     found = np.searchsorted(np.cumsum(masses[rows]), places)
-    return rows[np.minimum(found, len(rows) - 1)]
+    drawn: Ints = rows[np.minimum(found, len(rows) - 1)]
+    return drawn

@@ -157,7 +157,7 @@ def reassign(
 
 @kernel
 def measure(
-    values: Floats, centres: Floats, labels: Labels, start: int, stop: int, squares: Floats
+    values: Floats, centres: Floats, labels: Labels, squares: Floats, start: int, stop: int
 ) -> None:
     """Fill `squares` with each row's squared distance to the centre that `labels` gives it."""
     for row in range(start, stop):
