@@ -24,7 +24,7 @@ LEAST_DRAWS = 19  # with fewer, p could not reach 0.05
 _TEST_CELLS = 200_000
 _LEAST_TEST_ROWS = 400
 # The data get the same effort as each draw, so the test is valid with any number of starts.
-_STARTS = 2
+STARTS = 2
 _LEAST_SHARE = 1e-12
 
 Draw = Callable[[np.random.Generator], Floats]
@@ -130,12 +130,12 @@ def monte_carlo(
     if original is not None and is_shuffled:
         values, draw = _shuffling(original.take(rows), counts)
     else:
-        values, draw = _normal_clouds(coordinates(sample, counts), counts)
+        values, draw = normal_clouds(coordinates(sample, counts), counts)
 
     def cluster(task: tuple[int, np.random.Generator]) -> Floats:
         number, rng = task
         table = draw(rng) if number else values
-        return residual_shares(table, counts, fitting, method, _STARTS, int(rng.integers(1 << 31)))
+        return residual_shares(table, counts, fitting, method, STARTS, int(rng.integers(1 << 31)))
 
     streams = enumerate(np.random.default_rng(seed).spawn(draws + 1))
     shares = np.array(run_tasks(cluster, streams, "Testing against noise"))
@@ -179,7 +179,7 @@ def log_beta_p(shares: Floats, null: Floats) -> Floats:
         return np.where(p > 1e-300, np.log(p), far_tail)
 
 
-def _normal_clouds(values: Floats, weights: Floats) -> tuple[Floats, Draw]:
+def normal_clouds(values: Floats, weights: Floats) -> tuple[Floats, Draw]:
     """Return the data on their principal axes, and a maker of clouds with the same covariance."""
     centre, lengths, directions = principal_axes(values, weights)
     shares, roots = weights / weights.sum(), np.sqrt(weights)[:, None]
