@@ -23,6 +23,7 @@ from klaster.charts.parts import (
 )
 from klaster.charts.spec import Data, Spec, chart
 from klaster.charts.style import INK
+from klaster.charts.wording import decimals_for
 from klaster.errors import KlasterError, choose
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 Variables = Sequence[Hashable] | None
 
-_MOST_MEANS = 24
+_MOST_MEANS = 30
 _MOST_DISTRIBUTIONS = 9
 _MOST_SHADED = 80
 _Z_TITLE = "Mean, in standard deviations from the overall mean"
@@ -45,7 +46,7 @@ def means(profile: "Profile", *, variables: Variables = None, names: Names = Non
     profile
         The result of `klaster.profile`.
     variables
-        The measures to show. By default, the 24 on which the clusters differ most.
+        The measures to show. By default, the 30 on which the clusters differ most.
     names
         Names for clusters, by their numbers.
     """
@@ -98,7 +99,7 @@ def mean_matrix(profile: "Profile", *, variables: Variables = None, names: Names
     layers = [layer({"type": "rect", "stroke": "white"}, **where, color=shade, tooltip=TIP)]
     width = min(64, 600 // len(captions))
     if width >= 40:
-        text = {"type": "text", "fontSize": 10, "fill": ink, "text": {"expr": _written("mean", 5)}}
+        text = {"type": "text", "fontSize": 10, "fill": ink, "text": {"expr": _written("mean")}}
         layers.append(layer(text, **where, tooltip=TIP))
     tip = _tip(profile, chosen, key, "'mean ' + " + _written("mean"))
     data = _cells(profile, chosen, key, "z", "mean")
@@ -116,7 +117,7 @@ def distributions(profile: "Profile", *, variables: Variables = None, names: Nam
     chosen, note = _strongest(profile, variables, _MOST_DISTRIBUTIONS)
     data = _cells(profile, chosen, key, "p05", "q1", "median", "q3", "p95")
     captions = key.numbers if key.title == "Cluster" else list(key.captions.values())
-    y, colour = places("place", captions), key.colour()
+    y, colour = places("place", captions), key.colour(legend=bool(names))
     across = 2 if len(chosen) in (1, 2, 4) else 3
     views = []
     for place, name in enumerate(profile.overall.index[chosen]):
@@ -175,13 +176,21 @@ def _cells(profile: "Profile", chosen: Ints, key: Key, *statistics: str) -> Data
     place, variable = np.indices((len(key.numbers), len(chosen))).reshape(2, -1)
     # Variables differ in their units, so their numbers go as lists, which are not rounded.
     numbers = {name: _by_cluster(profile, name)[:, chosen].ravel().tolist() for name in statistics}
-    return Data(place=place, variable=variable, cluster=np.array(key.numbers)[place], **numbers)
+    extent = profile.overall[["sd", "min", "max"]].to_numpy(np.float64)[chosen]
+    forms = np.array([_number_form(sd, max(-low, high)) for sd, low, high in extent])
+    cluster = np.array(key.numbers)[place]
+    return Data(place=place, variable=variable, cluster=cluster, form=forms[variable], **numbers)
 
 
-def _written(field: str, longest: int = 12) -> str:
-    value = f"datum.{field}"
-    form = f"abs({value}) >= 1e{longest} ? '.3s' : abs({value}) >= 100 ? ',.0f' : abs({value}) >= 0.1 ? '.3r' : '.2~g'"
-    return f"(isValid({value}) ? format({value}, {form}) : '')"
+def _number_form(sd: float, largest: float) -> str:
+    """Return the format that shows a variable to about a hundredth of its spread."""
+    if largest >= 1e6 and sd > largest / 100:
+        return ".3s"
+    return f",.{min(decimals_for(3 * sd), 12) if sd > 0 else 2}f"
+
+
+def _written(field: str) -> str:
+    return f"(isValid(datum.{field}) ? format(datum.{field}, datum.form) : '')"
 
 
 def _tip(profile: "Profile", chosen: Ints, key: Key, numbers: str) -> Spec:

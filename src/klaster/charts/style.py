@@ -50,6 +50,7 @@ THEME: Spec = {
         "titleOrient": "left",
         "titleAnchor": "middle",
         "titleLimit": 400,
+        "titlePadding": 10,
         "symbolOpacity": 1,
         "offset": 10,
     },
