@@ -2,6 +2,12 @@ from .basic import bars as bars
 from .basic import intervals as intervals
 from .basic import lines as lines
 from .basic import matrix as matrix
+from .evidence import criteria as criteria
+from .evidence import gap as gap
+from .evidence import null_band as null_band
+from .evidence import silhouettes as silhouettes
+from .flows import splits as splits
+from .heat import heatmap as heatmap
 from .histograms import histogram as histogram
 from .maps import map as map
 from .maps import scatter as scatter
@@ -10,5 +16,3 @@ from .profiles import mean_matrix as mean_matrix
 from .profiles import means as means
 from .trees import dendrogram as dendrogram
 from .trees import dendrograms as dendrograms
-from .flows import splits as splits
-from .heat import heatmap as heatmap

@@ -33,18 +33,32 @@ def draw_histogram(values: Floats, clusters: Ints, key: Key, title: str) -> Spec
     edges = _edges(values)
     shown = np.unique(clusters)
     counts = np.array([np.histogram(values[clusters == each], edges)[0] for each in shown])
+    captions = {each: key.describe(each) if key.numbers else "" for each in shown.tolist()}
+    return stacked_bars(counts, edges, captions, key, title)
+
+
+def bar_count(n_rows: float) -> int:
+    """Return how many bars suit a histogram of that many rows."""
+    return int(np.clip(2 * np.sqrt(n_rows), 8, 60))
+
+
+def stacked_bars(
+    counts: Floats, edges: Floats, captions: dict[int, str], key: Key, title: str
+) -> Spec:
+    """Draw `counts`, of clusters x bins. `captions` has each of those clusters' number and name."""
     tops = counts.cumsum(axis=0)
     group, bar = np.nonzero(counts)
+    clusters = np.array(list(captions))[group]
     tips = [
-        counted(count, "row") + (f"\n{key.describe(cluster)}" if key.numbers else "")
-        for count, cluster in zip(counts[group, bar].tolist(), shown[group].tolist(), strict=True)
+        f"{counted(count, 'row')}\n{captions[cluster]}".strip()
+        for count, cluster in zip(counts[group, bar].tolist(), clusters.tolist(), strict=True)
     ]
     data = Data(
         x=edges[bar],
         x2=edges[bar + 1],
         y=tops[group, bar],
         y2=(tops - counts)[group, bar],
-        cluster=shown[group],
+        cluster=clusters,
         tip=tips,
     )
     bars = layer(
@@ -60,8 +74,8 @@ def draw_histogram(values: Floats, clusters: Ints, key: Key, title: str) -> Spec
 
 
 def _edges(values: Floats) -> Floats:
-    """Return the bins' edges. Whole numbers get whole bins, or some bins would hold more of them."""
-    count = int(np.clip(2 * np.sqrt(len(values)), 8, 60))
+    """Return the bins' edges. Whole numbers get whole bins, so that each bin spans as many."""
+    count = bar_count(len(values))
     low, high = values.min(), values.max()
     if low == high or not (values % 1).any():
         step = np.ceil((high - low + 1) / count)

@@ -49,9 +49,9 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
     return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
 
 
-def series(names: Iterable[object], most: int = 8) -> str:
+def series(names: Iterable[object], most: int = 8, last: str = "and") -> str:
     """Write "a, b and c", cutting a long list short."""
     texts = [str(name) for name in names]
     if len(texts) > most + 1:
         texts[most:] = [f"{len(texts) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))

@@ -12,7 +12,7 @@ import pandas as pd
 from klaster.arrays import Ints
 from klaster.charts.spec import Spec
 
-Style = Literal["auto", "percent", "p", "plain", "cluster", "shaded"]
+Style = Literal["auto", "mixed", "percent", "share", "p", "plain", "cluster", "shaded"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Text:
     """A paragraph. A `lead` is a conclusion in large type, and a `note` is small print."""
 
     text: str
-    tone: Literal["plain", "lead", "note", "warning"] = "plain"
+    tone: Literal["plain", "lead", "note", "warning", "heading"] = "plain"
     brief: bool = False
 
 
@@ -73,9 +73,14 @@ class Cards:
 class Column:
     """How a column is headed and written.
 
-    `auto` picks sensible digits; `percent` takes shares from 0 to 1; `plain` is for years and
-    codes; `cluster` shows numbers from 1 in their colours; `shaded` tints values from -1 to 1.
-    `cluster` heads the column with that cluster's colour.
+    Attributes
+    ----------
+    style
+        "auto" gives all its numbers the same decimals if it can, and "mixed" gives each three
+        digits. "percent" takes shares from 0 to 1, and "share" also tints them, as "shaded" tints
+        values from -1 to 1. "plain" is for years and codes. "cluster" shows numbers in their colours.
+    cluster
+        The cluster whose number and colour go before the heading.
     """
 
     heading: str

@@ -34,17 +34,20 @@ class GridColumn:
         if all(size == int(size) and size < 1e15 for size in sizes):
             return 0
         largest, least = max(sizes), min(sizes)
+        if self.column.style == "mixed":
+            return None
         if self.column.style == "shaded" or 1 <= largest < 10:
             return 2
         if 0.1 <= largest < 1:
             return 3
         alike = largest < 30 * least and 1e-5 <= largest < 1e15
-        return wording.decimals_for(largest) + (largest >= 100 > 10 * least) if alike else None
+        return wording.decimals_for(largest) + (largest >= 100 and least < 10) if alike else None
 
     def texts(self) -> list[str]:
         """Write each value."""
         writers: dict[str, Callable[[Any], str]] = {
             "percent": wording.percent,
+            "share": wording.percent,
             "p": wording.p_value,
         }
         if self.column.style == "plain" or not self.is_numeric:

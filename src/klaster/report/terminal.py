@@ -15,7 +15,7 @@ from klaster.report.grid import lay_out
 _MOST_ROWS = 20
 _MOST_COLUMNS = 12
 _WIDEST = 100
-_TONES = {"lead": "bold", "plain": "", "note": "dim", "warning": "yellow"}
+_TONES = {"lead": "bold", "plain": "", "note": "dim", "warning": "yellow", "heading": "bold"}
 # Control codes, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ASCII = str.maketrans({MISSING: "-", "×": "x", "²": "2", "η": "eta", "·": "-", "∞": "inf"})

@@ -46,7 +46,7 @@ def _write_table(workbook: Any, sheet: Any, grid: list[GridColumn]) -> None:
 def _number_format(shown: GridColumn) -> str | None:
     if not shown.is_numeric or shown.column.style == "plain":
         return None
-    if shown.column.style == "percent":
+    if shown.column.style in ("percent", "share"):
         return "0.0%"
     if shown.column.style == "p":
         return "[<0.001]0.0E+00;0.000"

@@ -49,8 +49,9 @@ def _cells(shown: GridColumn) -> list[Cell]:
     pairs = zip(shown.texts(), shown.values, strict=True)
     if shown.column.style == "cluster":
         return [Cell(text, look, _cluster(value)) for text, value in pairs]
-    if shown.column.style == "shaded":
-        return [Cell(text, _shade(value), None) for text, value in pairs]
+    if shown.column.style in ("shaded", "share"):
+        sign = -1 if shown.column.style == "share" else 1  # shares take the calmer blues
+        return [Cell(text, _shade(value, sign), None) for text, value in pairs]
     return [Cell(text, look, None) for text, _ in pairs]
 
 
@@ -58,6 +59,6 @@ def _cluster(value: Any) -> int | None:
     return int(value) if is_number(value) and value > 0 and value % 1 == 0 else None
 
 
-def _shade(value: Any) -> str:
+def _shade(value: Any, sign: int) -> str:
     step = round(min(abs(value), 1) * _SHADES) if is_number(value) else 0
-    return f"{'up' if value > 0 else 'down'}{step}" if step else ""
+    return f"{'up' if sign * value > 0 else 'down'}{step}" if step else ""

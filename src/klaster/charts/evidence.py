@@ -1,0 +1,185 @@
+"""The evidence for the clusters: against chance, by criterion, by row, and in the gaps."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from klaster.charts.clusters import Key, Names
+from klaster.charts.histograms import bar_count, stacked_bars
+from klaster.charts.parts import (
+    TIP,
+    fluid,
+    footnote,
+    layer,
+    panels,
+    places,
+    quantity,
+    reference_line,
+)
+from klaster.charts.spec import Data, Spec, chart
+from klaster.charts.style import ACCENT, COLOURS, GREY
+from klaster.charts.wording import counted, number, percent
+from klaster.errors import KlasterError
+
+if TYPE_CHECKING:
+    from klaster.evidence.gaps.groups import Gaps
+    from klaster.evidence.quality.indices import Quality
+    from klaster.evidence.significance import Significance
+    from klaster.evidence.verdict.assessment import Assessment
+
+CRITERION_NAMES = {
+    "gaps": "Separate groups",
+    "test": "Test against chance",
+    "silhouette": "Silhouette",
+    "calinski_harabasz": "Calinski-Harabasz",
+    "bic": "Mixture BIC",
+    "elbow": "Elbow",
+    "longest_branch": "Longest branch",
+}
+_UNITS = {"test": "−ln p", "bic": "−BIC", "gaps": "Groups", "elbow": "Ratio of gains"}
+_K_TITLE = "Number of clusters"
+_SILHOUETTE_STEPS = 400
+
+
+@chart
+def null_band(significance: "Significance") -> Spec:
+    """Draw the share of the variation left inside clusters, by k, against tables with none."""
+    table = significance.table
+    tips = [
+        f"k = {row.Index}\nThe data: {percent(row.residual_share)}\n"
+        f"Without clusters: {percent(row.null_low)} to {percent(row.null_high)}"
+        for row in table.itertuples()
+    ]
+    data = Data(
+        x=np.arange(len(table)),
+        y=table["residual_share"],
+        low=table["null_low"],
+        high=table["null_high"],
+        tip=tips,
+    )
+    kinds = {"The data": ACCENT, "Tables without clusters (95% of them)": GREY}
+    scale = {"domain": list(kinds), "range": list(kinds.values())}
+    legend = {"title": None, "labelLimit": 300, "symbolType": "square"}
+    own, chance = ({"datum": kind, "scale": scale, "legend": legend} for kind in kinds)
+    x = places("x", table.index, _K_TITLE, labelOverlap=True)
+    y = quantity("y", "Variation left inside the clusters", format=".0%")
+    y["scale"] = {"zero": True}
+    layers = [
+        layer({"type": "area", "opacity": 0.35}, x=x, y="low", y2="high", color=chance),
+        layer({"type": "rule", "strokeWidth": 3}, x=x, y="low", y2="high", color=chance),
+        layer({"type": "line"}, x=x, y=y, color=own),
+        layer({"type": "circle", "size": 55, "opacity": 1}, x=x, y=y, color=own, tooltip=TIP),
+    ]
+    return fluid(data, layers, 240)
+
+
+@chart
+def criteria(assessment: "Assessment") -> Spec:
+    """Draw each criterion by k, turned so that higher is better, with a ring on its choice."""
+    from klaster.evidence.verdict.criteria import CRITERIA
+
+    table, views = assessment.criteria, []
+    for name, (column, sign) in CRITERIA.items():
+        scores = sign * table[column].to_numpy(np.float64, na_value=np.nan)
+        if not np.isfinite(scores).any():
+            continue
+        choice = assessment.choices[name]
+        data = Data(
+            x=np.arange(len(table)),
+            y=scores,
+            best=table.index == (0 if pd.isna(choice) else choice),
+            tip=[f"k = {k}: {number(y)}" for k, y in zip(table.index, scores, strict=True)],
+        )
+        steps = {"tickMinStep": 1, "format": "d"} if name == "gaps" else {}
+        where = {
+            "x": places("x", table.index, _K_TITLE, labelOverlap=True, labelSeparation=3),
+            "y": quantity("y", _UNITS.get(name, "Index"), tickCount=4, minExtent=34, **steps),
+        }
+        ring = {"type": "point", "size": 170, "color": COLOURS[5], "opacity": 1}
+        layers = [
+            layer({"type": "line", "color": ACCENT, "strokeWidth": 1.5}, **where),
+            layer({"type": "circle", "color": ACCENT, "opacity": 1}, **where, tooltip=TIP),
+            layer(ring, "datum.best", **where, tooltip=TIP),
+        ]
+        size = {"width": 180, "height": 100}
+        views.append({"data": data, "layer": layers, "title": CRITERION_NAMES[name], **size})
+    return panels(views, 3)
+
+
+@chart
+def silhouettes(quality: "Quality", *, names: Names = None) -> Spec:
+    """Draw each row's silhouette, from best to worst within each cluster."""
+    rows = quality.silhouettes
+    widths, labels = rows["silhouette"].to_numpy(np.float64), rows["cluster"].to_numpy()
+    if not np.isfinite(widths).any():
+        raise KlasterError("Silhouettes need two or more clusters.")
+    key = Key.of(quality.clusters.index, names)
+    space, start = 0.25 / len(key.numbers), 0.0
+    steps, middles = [], []
+    for cluster, label in zip(key.numbers, quality.clusters.index, strict=True):
+        own = np.sort(widths[labels == label])[::-1]
+        share = len(own) / len(widths)
+        if len(own):
+            count = min(len(own), int(share * _SILHOUETTE_STEPS) + 2)
+            shown = own[np.linspace(0, len(own) - 1, count).round().astype(int)]
+            edges = start + np.linspace(0, share, count + 1)
+            steps.append([edges, np.append(shown, shown[-1]), np.full(count + 1, cluster)])
+        middles.append(start + share / 2)
+        start += share + space
+    x, y, clusters = np.hstack(steps)
+    across = quantity("x", "Rows, by cluster", (0, start - space), labels=False, ticks=False)
+    across["axis"] |= {"grid": False, "domain": False}
+    area = {"type": "area", "interpolate": "step-after"}
+    up = quantity("y", "Silhouette", (min(y.min(), 0) - 0.02, 1)) | {"stack": None}
+    numbers = {"type": "text", "fontWeight": "bold", "baseline": "top", "y": 3}
+    layers = [
+        layer(area, x=across, y=up, color=key.colour(legend=bool(names) or key.title != "Cluster")),
+        reference_line("y", quality.silhouette, dashed=True),
+        layer(numbers, None, Data(x=middles, text=key.numbers), x="x", text="text"),
+    ]
+    note = footnote(f"A sample of {counted(len(widths), 'row')}." if quality.is_sampled else "")
+    return fluid(Data(x=x, y=y, cluster=clusters.astype(int)), layers, 220, **note)
+
+
+@chart
+def gap(
+    evidence: "Assessment | Gaps",
+    pair: tuple[Hashable, Hashable] | None = None,
+    *,
+    names: Names = None,
+) -> Spec:
+    """Draw the rows along the line between two clusters, which shows a gap or its absence.
+
+    Parameters
+    ----------
+    evidence
+        The result of `klaster.assess`, or its `gaps`.
+    pair
+        Two clusters, as in ``gaps.pairs``. By default, the pair on which the verdict turns.
+    names
+        Names for clusters, by their numbers.
+    """
+    gaps: Gaps = getattr(evidence, "gaps", evidence)  # type: ignore[arg-type]
+    table, pair = gaps.histograms, pair or gaps.telling_pair
+    bins = table[table["first"].isin(pair or ()) & table["second"].isin(pair or ())]
+    if bins.empty:
+        raise KlasterError("No such pair of clusters was tested for a gap: see gaps.pairs.")
+    labels = pd.Index(sorted([*gaps.outliers, *(each for group in gaps.groups for each in group)]))
+    whole = Key.of(labels, names)
+    two = [whole.numbers[labels.get_loc(bins[end].iloc[0])] for end in ("first", "second")]
+    key = Key(two, {each: whole.captions[each] for each in two}, whole.title)
+    counts = bins[["n_first", "n_second", "n_other"]].to_numpy().T
+    edges = np.append(bins["left"], bins["right"].iloc[-1])
+    # Wider bars for fewer rows, or chance alone would leave gaps between them.
+    span = np.ptp(np.flatnonzero(counts.any(axis=0))) + 1
+    joined = int(max(1, span / bar_count(counts.sum())) + 0.5)
+    starts = np.arange(0, len(bins), joined)
+    counts, edges = np.add.reduceat(counts, starts, axis=1), np.append(edges[starts], edges[-1])
+    tips = [key.describe(two[0]), key.describe(two[1]), "Other clusters, near the line"]
+    note = "Grey rows belong to other clusters, and lie near the line." if counts[2].any() else ""
+    title = "Position on the line between the two clusters"
+    return stacked_bars(
+        counts, edges, dict(zip([*two, 0], tips, strict=True)), key, title
+    ) | footnote(note)

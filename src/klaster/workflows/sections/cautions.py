@@ -1,0 +1,51 @@
+"""What could mislead a reader who saw only the clusters."""
+
+from collections.abc import Iterator
+
+from klaster.charts.wording import counted, percent, series
+from klaster.workflows.analysis.findings import Findings, Intake, KMeansFit, MixtureFit, Solution
+
+_DECIDING_SHARE = 0.9
+_IDLE_SHARE = 0.15
+_MANY_LEFT_OUT = 0.1
+
+
+def cautions(findings: Findings, solution: Solution) -> Iterator[str]:
+    """Yield a sentence or two for each thing to beware of."""
+    if loses_many_rows(findings.intake):
+        yield " ".join(left_out(findings.intake))
+    if solution.rows_in_none:
+        yield f"{counted(solution.rows_in_none, 'row belongs', 'rows belong')} to no cluster."
+    if solution.is_tied:
+        yield "Some distances are tied, so another cut of the same table would be equally valid."
+    if solution.differences:
+        anova = solution.differences.anova
+        shares = anova["eta_squared"][anova["clustered_on"]].dropna()
+        if len(shares) > 1 and shares.iloc[0] >= _DECIDING_SHARE and shares.iloc[1] < _IDLE_SHARE:
+            yield (
+                f"{shares.index[0]} alone decides the clusters: they account for "
+                f"{percent(shares.iloc[0])} of its variation, and little of any other variable's. "
+                "If it already classifies the rows, exclude it and run the analysis again."
+            )
+    fit = solution.fit
+    if isinstance(fit, KMeansFit) and not fit.converged and not findings.settings.classify_only:
+        yield "k-means reached its limit of iterations before the clusters settled."
+    if isinstance(fit, MixtureFit) and fit.widened:
+        yield "The mixture's components were widened to keep them from collapsing on a few values."
+
+
+def loses_many_rows(intake: Intake) -> bool:
+    """Say whether so many rows were left out that the clusters may not speak for the table."""
+    return intake.left_out.get("missing_value", 0) >= _MANY_LEFT_OUT * intake.rows_read
+
+
+def left_out(intake: Intake) -> Iterator[str]:
+    """Account for the rows that were not clustered."""
+    gaps = sorted(intake.missing_values, key=lambda name: -intake.missing_values[name])
+    causes = {
+        "missing_value": f"a missing value in {series(gaps, 3, 'or')}",
+        "no_weight": "lack of a weight",
+    }
+    for reason, count in intake.left_out.items():
+        if count:
+            yield f"{counted(count, 'row was', 'rows were')} left out for {causes[reason]}."

@@ -1,0 +1,87 @@
+"""Each cluster at a glance, and its numbers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from klaster.charts.wording import counted, number, percent
+from klaster.report.document import Block, Card, Cards, Column, Fact, Table, Text
+from klaster.workflows.analysis.findings import Findings, Solution
+from klaster.workflows.sections.common import cluster_columns, detail, row_name
+
+# Hennig's guide to the mean Jaccard overlap.
+_STABILITIES = ((0.85, "very stable"), (0.75, "stable"), (0.6, "doubtful"), (0.0, "unstable"))
+
+
+def clusters(findings: Findings, solution: Solution) -> Iterator[Block]:
+    """Give each cluster's size, description, exemplar and stability."""
+    table = solution.quality.clusters.assign(stability=solution.stability)
+    table.insert(0, "name", [solution.names.get(cluster) for cluster in table.index])
+    if solution.profile:
+        table = table.join(solution.profile.clusters.drop(columns=["size", "share"]))
+    yield Cards([_card(findings, solution, row) for row in table.itertuples()], brief=True)
+    rule = (
+        " A rule's precision is the share of the rows meeting it that are in the cluster, and its "
+        "coverage the share of the cluster that meets it."
+    )
+    yield Text(
+        "The exemplar is the cluster's most typical row. Stability, from 0 to 1, is how well the "
+        "cluster comes back when the rows are resampled." + (rule if solution.profile else ""),
+        "note",
+    )
+    tables = [_cluster_table(findings, solution, table)]
+    if solution.k > 1:
+        tables.append(_centre_distances(solution))
+    yield detail(findings, solution, "Sizes, spreads and distances between centres", tables)
+
+
+def _card(findings: Findings, solution: Solution, row: Any) -> Card:
+    cluster = row.Index
+    facts = [Fact("Exemplar", row_name(findings, row.exemplar))]
+    if pd.notna(row.stability):
+        word = next(word for least, word in _STABILITIES if round(row.stability, 2) >= least)
+        facts.append(Fact("Stability", number(row.stability, 2), word))
+    if getattr(row, "rule", ""):
+        fit = f"(precision {percent(row.precision)}, coverage {percent(row.coverage)})"
+        facts.append(Fact("Rule", row.rule, fit))
+    text = getattr(row, "description", "")
+    if cluster in solution.gaps.outliers:
+        text = f"outliers: {text}" if text else "outliers"
+    size = f"weight {number(row.size)}" if findings.intake.is_weighted else counted(row.size, "row")
+    title = solution.names.get(cluster, f"Cluster {cluster}")
+    return Card(cluster, title, f"{size} ({percent(row.share)})", row.share, text, facts)
+
+
+def _cluster_table(findings: Findings, solution: Solution, table: pd.DataFrame) -> Table:
+    return Table(
+        "clusters",
+        "Clusters",
+        table,
+        "Distances are to the cluster's centre, on the scale that was clustered. A cluster is "
+        "compact if its mean squared distance is below that of the whole table, and dense (a "
+        "condensation) if even its greatest is.",
+        columns={
+            **({"name": "Name"} if solution.names else {}),
+            "size": "Weight" if findings.intake.is_weighted else "Rows",
+            "share": Column("Share", "percent"),
+            "mean_distance": "Mean distance",
+            "max_distance": "Greatest distance",
+            "exemplar": Column("Exemplar", "plain"),
+            "farthest": Column("Farthest row", "plain"),
+            "is_cluster": "Compact",
+            "is_condensation": "Dense",
+            "silhouette": "Silhouette",
+            "stability": "Stability",
+        },
+    )
+
+
+def _centre_distances(solution: Solution) -> Table:
+    return Table(
+        "centre_distances",
+        "Distances between centres",
+        solution.quality.centre_distances,
+        "The smaller the distance, the more alike two clusters are.",
+        columns=cluster_columns(solution, "auto"),
+    )

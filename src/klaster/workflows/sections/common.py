@@ -1,0 +1,57 @@
+"""What the sections share: the solutions on show, and the names of things."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+import pandas as pd
+
+from klaster.charts.plane import has_names
+from klaster.charts.wording import series
+from klaster.report.document import Block, ByK, Column, Folded, Style, Table, Text
+from klaster.workflows.analysis.findings import Findings, Solution
+
+LONGEST_OPEN_TABLE = 15
+# These keep the page small and quick, however wide a range of k was asked for.
+_MOST_SOLUTIONS = 20
+_MOST_CLUSTERS_IN_ALL = 220
+_LONGEST_SPARE_TABLE = 100
+
+
+def shown_solutions(findings: Findings) -> list[Solution]:
+    """Return the solutions that the page holds: the chosen one, and the nearest others."""
+    nearest = sorted(findings.solutions, key=lambda k: abs(k - findings.k))[:_MOST_SOLUTIONS]
+    while len(nearest) > 1 and sum(nearest) > _MOST_CLUSTERS_IN_ALL:
+        nearest.pop()
+    return [findings.solutions[k] for k in sorted(nearest)]
+
+
+def by_k(findings: Findings, blocks: Callable[[Findings, Solution], Iterable[Block]]) -> ByK:
+    """Make the same blocks for each solution on show."""
+    return ByK({each.k: list(blocks(findings, each)) for each in shown_solutions(findings)})
+
+
+def detail(findings: Findings, solution: Solution, title: str, tables: Sequence[Table]) -> Folded:
+    """Fold tables away. Long ones are kept for the chosen solution only."""
+    is_chosen = solution.k == findings.k
+    kept: list[Block] = [t for t in tables if is_chosen or len(t.frame) <= _LONGEST_SPARE_TABLE]
+    if len(kept) < len(tables):
+        advice = "The command under “Data and method” gives them for this one."
+        kept.append(Text(f"Long tables are kept for the chosen solution only. {advice}", "note"))
+    return Folded(title, kept)
+
+
+def cluster_columns(solution: Solution, style: Style = "mixed") -> dict[Hashable, str | Column]:
+    """Head one column for each cluster, by its colour and name."""
+    numbers = solution.sizes.index.tolist()
+    return {n: Column(solution.names.get(n, ""), style, cluster=n) for n in numbers}
+
+
+def row_name(findings: Findings, label: Hashable) -> str:
+    """Name a row in a sentence."""
+    if pd.isna(label):
+        return "none"
+    return str(label) if has_names(findings.sample.rows) else f"row {label}"
+
+
+def cluster_list(clusters: Sequence[Hashable]) -> str:
+    """Write "Cluster 2" or "Clusters 1, 3 and 4"."""
+    return f"{'Cluster' if len(clusters) == 1 else 'Clusters'} {series(clusters, 12)}"

@@ -1,0 +1,104 @@
+"""What was done to the data, and how to do it again."""
+
+from collections.abc import Iterator
+
+from klaster.charts.wording import counted, series
+from klaster.report.document import Block, Column, Command, Folded, Table, Text
+from klaster.tables.preparation.roles import REASONS
+from klaster.workflows.analysis.findings import Findings, Intake, KMeansFit, MixtureFit, Solution
+from klaster.workflows.sections.cautions import left_out, loses_many_rows
+from klaster.workflows.sections.common import LONGEST_OPEN_TABLE, by_k
+from klaster.workflows.sections.methods import method_name, methods_paragraph
+
+_ROLES = {
+    "clustered": "clustered on",
+    "describes": "only describes",
+    "label": "names the rows",
+    "weights": "weights the rows",
+    "set_aside": "set aside",
+}
+_ASKED_FOR = ("excluded", "not_named")
+
+
+def data_and_method(findings: Findings) -> Iterator[Block]:
+    """Account for every row and column, then give the method and the command."""
+    intake = findings.intake
+    yield Text(" ".join(_account(findings)), brief=True)
+    if findings.sample.is_partial:
+        yield Text(
+            "Sizes, means and sums of squares cover all the rows. The verdict, maps, medians, "
+            f"rules and silhouettes rest on seeded samples of up to {len(findings.sample.rows):,}."
+        )
+    elif findings.solution.quality.is_sampled:
+        count = counted(len(findings.solution.quality.silhouettes), "row")
+        yield Text(f"Silhouettes and other statistics of pairs rest on a seeded sample of {count}.")
+    if intake.roles:
+        roles = _roles(intake)
+        yield (
+            Folded("Each column's role", [roles])
+            if len(roles.frame) > LONGEST_OPEN_TABLE
+            else roles
+        )
+    if reduction := intake.reduction:
+        reading = "Each variable's correlation with the columns that were clustered in its place."
+        loadings = Table("loadings", "Loadings", reduction.loadings, reading, style="shaded")
+        yield Folded("The reduction", [loadings])
+    if intake.decisions:
+        yield Folded("How the file was read", [Text(str(each)) for each in intake.decisions])
+    yield by_k(findings, _record)
+
+
+def _account(findings: Findings) -> Iterator[str]:
+    intake = findings.intake
+    on = f" on {series(findings.columns, 6)}" if findings.columns else ""
+    yield f"{counted(intake.rows_used, 'row was', 'rows were')} clustered{on} by {method_name(findings)}."
+    if findings.settings.method == "auto" and findings.method == "two_step":
+        yield "An exact tree of so large a table would have been slow."
+    if intake.preparation and (logged := intake.preparation.logged):
+        why = ", to even out skew" if intake.preparation.scale == "auto" else ""
+        yield f"Logarithms were taken of {series(logged, 6)}{why}."
+    if intake.roles:
+        table = intake.roles.table
+        aside = table.index[(table["role"] == "set_aside") & ~table["reason"].isin(_ASKED_FOR)]
+        if len(aside):
+            yield f"Set aside: {series(aside, 6)}."
+        if describing := intake.roles.columns("describes"):
+            yield f"Only describing the clusters: {series(describing, 6)}."
+    if not loses_many_rows(intake):  # the verdict has told of those
+        yield from left_out(intake)
+
+
+def _roles(intake: Intake) -> Table:
+    assert intake.roles is not None
+    logged = intake.preparation.logged if intake.preparation else []
+    roles = intake.roles.table
+    frame = roles.assign(
+        use=roles["role"].map(_ROLES),
+        why=roles["reason"].map(REASONS),
+        logged=roles.index.isin(logged),
+        missing=roles.index.map(intake.missing_values).astype("Int64"),
+    )
+    columns = {"use": "Role", "why": "Why"}
+    columns |= {"logged": "Logged"} if logged else {}
+    columns |= {"missing": "Missing"} if intake.missing_values else {}
+    reading = "Only the columns that were clustered on can shape the clusters."
+    return Table("roles", "Columns", frame, reading, columns=columns)
+
+
+def _record(findings: Findings, solution: Solution) -> Iterator[Block]:
+    fit = solution.fit
+    if isinstance(fit, KMeansFit) and len(fit.history):
+        reading = "How far the centres moved in each step, and the sum of squares left after it."
+        columns = {"shift": Column("Shift", "mixed"), "within_ss": Column("Within SS")}
+        history = Table("history", "Iterations", fit.history, reading, columns=columns)
+        yield Folded("Iterations of k-means", [history])
+    elif isinstance(fit, MixtureFit):
+        reading = "The form with the lowest BIC was chosen, among those that did not collapse."
+        yield Folded("Mixtures tried", [Table("mixtures", "Mixtures", fit.candidates, reading)])
+    yield Text("For a methods section", "heading")
+    yield Text(methods_paragraph(findings, solution))
+    yield Text(
+        "To repeat this analysis" if solution.k == findings.k else "To make this solution",
+        "heading",
+    )
+    yield Command(findings.command(solution.k))

@@ -1,0 +1,173 @@
+"""How the clusters differ."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from klaster import charts
+from klaster.charts.wording import percent, series
+from klaster.evidence.differences import Differences
+from klaster.explain.profiles.profile import Profile
+from klaster.report.document import Block, Chart, Column, Folded, Table, Text
+from klaster.workflows.analysis.findings import Findings, Solution
+from klaster.workflows.sections.common import LONGEST_OPEN_TABLE, cluster_columns, detail
+
+_MOST_LINES = 6
+_MOST_POINTS_IN_LINES = 100
+_INVALID_P = (
+    "A test cannot confirm a difference that the clustering was asked to make, so p is given only "
+    "for variables that were not clustered on. “Textbook p” is what other programs print."
+)
+
+
+def differences(findings: Findings, solution: Solution) -> Iterator[Block]:
+    """Compare the clusters on each variable, in its own units."""
+    profile = solution.profile
+    if profile is None:
+        return
+    if solution.differences:
+        yield from _leading_variables(solution.differences.anova)
+    if len(profile.overall):
+        yield from _measures(profile, solution)
+    if len(profile.categories):
+        shares = _category_shares(profile, solution)
+        is_long = len(shares.frame) > LONGEST_OPEN_TABLE
+        yield detail(findings, solution, shares.title, [shares]) if is_long else shares
+    yield detail(findings, solution, "Descriptive statistics", list(_descriptives(profile)))
+    if solution.differences:
+        yield detail(findings, solution, "ANOVA and t tests", _tests(solution.differences))
+
+
+def _leading_variables(anova: pd.DataFrame) -> Iterator[Text]:
+    shares = anova["eta_squared"].dropna()
+    leading = [f"{name} ({percent(share)})" for name, share in shares.iloc[:3].items()]
+    if len(shares) > 1:
+        yield Text(
+            f"The clusters differ most in {series(leading)}. Each figure is the share of that "
+            "variable's variation that lies between the clusters."
+        )
+
+
+def _measures(profile: Profile, solution: Solution) -> Iterator[Block]:
+    names, n_measures = solution.names, len(profile.overall)
+    lines = Chart(
+        "means",
+        "Plot of means",
+        charts.means.spec(profile, names=names),
+        "A mark to the right of zero is above the overall mean. Its bar is the 95% interval.",
+    )
+    if solution.k <= _MOST_LINES and solution.k * n_measures <= _MOST_POINTS_IN_LINES:
+        yield lines
+    else:
+        reading = "Red is above the overall mean, and blue is below it."
+        yield Chart("mean_matrix", "Means at a glance", charts.mean_matrix.spec(profile), reading)
+        yield Folded(lines.title, [lines])
+    yield Chart(
+        "distributions",
+        "Distributions by cluster",
+        charts.distributions.spec(profile, names=names),
+        "A box holds the middle half of a cluster, and its line 90%. The black mark is the median.",
+    )
+    by_cluster = profile.measures["mean"].to_numpy().reshape(-1, n_measures).T
+    means = pd.DataFrame(
+        np.column_stack([by_cluster, profile.overall["mean"]]),
+        profile.overall.index,
+        [*profile.clusters.index, "all"],
+    )
+    columns = cluster_columns(solution) | {"all": Column("All rows", "mixed")}
+    table = Table("means", "Means", means, "In each variable's own units.", columns=columns)
+    yield Folded("Table of means", [table])
+
+
+def _category_shares(profile: Profile, solution: Solution) -> Table:
+    categories, clusters = profile.categories, profile.clusters.index
+    count = len(categories) // len(clusters)
+    shares = categories["share"].to_numpy().reshape(-1, count).T
+    frame = pd.DataFrame(
+        np.column_stack([shares, categories["overall_share"].iloc[:count]]),
+        categories.index[:count].droplevel("cluster"),
+        [*clusters, "all"],
+    )
+    columns = cluster_columns(solution, "share") | {"all": Column("All rows", "percent")}
+    reading = "The share of each cluster that falls in each category."
+    return Table("category_shares", "Categories by cluster", frame, reading, columns=columns)
+
+
+def _descriptives(profile: Profile) -> Iterator[Table]:
+    v_test = "The v-test is how far a cluster is from all rows; beyond ±2 marks a trait."
+    if len(profile.measures):
+        headings = {"mean": "Mean", "ci_low": "95% from", "ci_high": "to", "sd": "SD"}
+        headings |= {"min": "Least", "median": "Median", "max": "Greatest"}
+        yield Table(
+            "descriptives",
+            "Measures by cluster",
+            profile.measures,
+            f"SD is the typical distance from the mean. {v_test}",
+            columns={"n": Column("Rows"), **headings, "v_test": Column("v-test")},
+            style="mixed",
+        )
+    if len(profile.categories):
+        yield Table(
+            "categories",
+            "Category counts",
+            profile.categories,
+            v_test,
+            columns={
+                "n": "Rows",
+                "share": Column("Share of the cluster", "percent"),
+                "share_of_category": Column("Share of the category", "percent"),
+                "v_test": "v-test",
+            },
+        )
+    yield Table(
+        "contrasts",
+        "What sets each cluster apart",
+        profile.contrasts,
+        "Strength, from -1 to 1, is the correlation of a variable with being in the cluster.",
+        columns={
+            "variable": "Variable",
+            **({"category": "Category"} if len(profile.categories) else {}),
+            "value": Column("Mean or share", "mixed"),
+            "overall": Column("In all rows", "mixed"),
+            "strength": Column("Strength", "shaded"),
+        },
+    )
+
+
+def _tests(tests: Differences) -> list[Table]:
+    anova = Table(
+        "anova",
+        "ANOVA",
+        tests.anova,
+        f"η² is the share of a variable's variation that lies between the clusters. {_INVALID_P}",
+        columns={
+            "eta_squared": Column("η²", "share"),
+            "between_ss": "Between SS",
+            "df_between": "df",
+            "within_ss": "Within SS",
+            "df_within": "df",
+            "f": "F",
+            "p": Column("p", "p"),
+            "p_textbook": Column("Textbook p", "p"),
+        },
+    )
+    t_tests = Table(
+        "t_tests",
+        "t tests",
+        tests.t_tests,
+        "t is the difference of two clusters' means in standard errors. Welch's version allows "
+        "unequal spreads. As above, p is given only where it is valid.",
+        columns={
+            "variable": "Variable",
+            "first": Column("Cluster", "cluster"),
+            "second": Column("Against", "cluster"),
+            "difference": Column("Difference", "mixed"),
+            "t": "t",
+            "p": Column("p", "p"),
+            "welch_t": "Welch's t",
+            "welch_p": Column("Welch's p", "p"),
+            "p_textbook": Column("Textbook p", "p"),
+        },
+    )
+    return [anova, t_tests]

@@ -1,0 +1,162 @@
+"""How many clusters there are, and how sure that is."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from klaster import charts
+from klaster.charts.evidence import CRITERION_NAMES
+from klaster.charts.wording import counted, p_phrase, series
+from klaster.evidence.gaps.groups import Gaps
+from klaster.evidence.significance import Significance
+from klaster.report.document import Block, Chart, Column, Folded, Table, Text
+from klaster.workflows.analysis.findings import Findings, Solution
+from klaster.workflows.sections.common import by_k, cluster_list, detail, shown_solutions
+
+
+def evidence(findings: Findings) -> Iterator[Block]:
+    """Show the choice of k, the gaps, and the test against chance."""
+    assessment = findings.assessment
+    yield Text(_choice(findings))
+    if len(assessment.criteria) > 1:
+        reading = "Higher is better in each panel, and the ring marks that criterion's own choice."
+        yield Chart("criteria", "Criteria by k", charts.criteria.spec(assessment), reading)
+    yield by_k(findings, _separation)
+    if test := assessment.significance:
+        yield Chart("null_band", "Against chance", charts.null_band.spec(test), _test_reading(test))
+    shown = shown_solutions(findings)
+    if len(shown) > 1:
+        typical = findings.sample.is_typical
+        memberships = pd.DataFrame({each.k: each.sample_labels[typical] for each in shown})
+        reading = "Each column is a solution, and each band is rows that stay together."
+        yield Chart("splits", "How the clusters split", charts.splits.spec(memberships), reading)
+    yield Folded("Indices and criteria for each k", list(_tables(findings)))
+    if len(shown) < len(findings.solutions):
+        explored = f"k = {shown[0].k} to {shown[-1].k}" if len(shown) > 1 else "the chosen k"
+        yield Text(f"To keep this page small, it shows the clusters for {explored} only.", "note")
+
+
+def _choice(findings: Findings) -> str:
+    settings, assessment = findings.settings, findings.assessment
+    count = counted(findings.k, "cluster")
+    choices = assessment.choices.dropna()
+    if settings.merge:
+        return f"The analyst merged some clusters, which left {count}."
+    if settings.height is not None:
+        return f"The tree was cut at the height {settings.height:g}, which gives {count}."
+    if len(findings.solutions) == 1:
+        return f"Only the solution with {count} was made."
+    if settings.fixed_k:
+        best = assessment.best_k
+        view = "agree" if best == findings.k else f"would choose {best}"
+        return f"The analyst asked for {count}. The criteria together {view}."
+    agreeing = int((choices == findings.k).sum())
+    text = (
+        f"Of the solutions with {min(findings.solutions)} to {max(findings.solutions)} clusters, "
+        f"the one with {findings.k} was chosen. {agreeing} of {len(choices)} criteria prefer it"
+    )
+    if findings.verdict == "separated":
+        text += ", and no other shows more separate groups"
+    others = sorted(set(choices.tolist()) - {findings.k})
+    text += f". Other criteria prefer {series(others, last='or')}." if others else "."
+    free = " Without gaps no number is the true one, so choose the one that is most useful."
+    return text if findings.verdict == "separated" else text + free
+
+
+def _separation(findings: Findings, solution: Solution) -> Iterator[Block]:
+    gaps, names = solution.gaps, solution.names
+    if pair := gaps.telling_pair:
+        if gaps.n_groups > 1:
+            title = f"The narrowest gap: {cluster_list(pair).lower()}"
+            reading = "Two humps with few rows between them are two groups."
+        else:
+            title = f"The nearest thing to a gap: {cluster_list(pair).lower()}"
+            reading = "Separate groups would show as two humps with few rows between them."
+        yield Chart("gap", title, charts.gap.spec(gaps, names=names), reading)
+        yield detail(findings, solution, "Gaps between each two clusters", [_gap_table(gaps)])
+    if np.isfinite(solution.quality.silhouette):
+        chart = Chart(
+            "silhouettes",
+            "How well each row fits",
+            charts.silhouettes.spec(solution.quality, names=names),
+            "Near 1 a row lies deep in its cluster, at 0 on a border, and below 0 nearer to "
+            "another cluster. The dashed line is the mean.",
+        )
+        yield Folded("Silhouettes", [chart])
+
+
+def _gap_table(gaps: Gaps) -> Table:
+    return Table(
+        "gaps",
+        "Gaps",
+        gaps.pairs,
+        "The valley is the density of rows between two clusters, as a share of the lower peak. A "
+        "gap needs a deep valley, and a small p from the dip test for two humps.",
+        columns={
+            "first": Column("Cluster", "cluster"),
+            "second": Column("Against", "cluster"),
+            "has_gap": "Gap",
+            "valley": Column("Valley", "percent"),
+            "dip": "Dip",
+            "p": Column("p", "p"),
+        },
+    )
+
+
+def _test_reading(test: Significance) -> str:
+    made = "from one bell-shaped cloud" if test.null == "normal" else "with shuffled columns"
+    return (
+        f"The grey band is what {test.draws} random tables {made} give. A line below it means "
+        f"tighter clusters than chance would make; over all k, {p_phrase(test.p_value)}. Skew "
+        "alone can do that too, which is why the verdict rests on gaps."
+    )
+
+
+def _tables(findings: Findings) -> Iterator[Table]:
+    assessment, k = findings.assessment, {"k": "k"}
+    yield Table(
+        "indices",
+        "Indices by k",
+        findings.indices,
+        "Each index weighs how tight the clusters are against how far apart. Greater is better, "
+        "except for Davies-Bouldin; the explained share always grows with k.",
+        columns={
+            **k,
+            "verdict": "Verdict",
+            "explained": Column("Explained", "percent"),
+            "silhouette": "Silhouette",
+            "calinski_harabasz": "Calinski-Harabasz",
+            "davies_bouldin": "Davies-Bouldin",
+            "dunn": "Dunn",
+            "point_biserial": "Point-biserial",
+            "stability": "Least stability",
+        },
+    )
+    choices = assessment.choices.to_frame()
+    yield Table(
+        "choices",
+        "Each criterion's choice",
+        choices.assign(name=choices.index.map(CRITERION_NAMES)).reset_index(),
+        "The choice of k is their vote, among the solutions that show the most separate groups.",
+        columns={"name": "Criterion", **k},
+    )
+    yield Table(
+        "criteria",
+        "Criteria by k",
+        assessment.criteria,
+        "What the criteria rest on, without outliers. A lower BIC is better; the elbow is how many "
+        "times more this cluster gains than the next.",
+        columns={**k, "groups": "Separate groups", "log_p": "ln p", "bic": "BIC", "elbow": "Elbow"},
+    )
+    if assessment.significance:
+        shares = {"residual_share": "The data", "null_mean": "By chance"}
+        shares |= {"null_low": "95% from", "null_high": "to"}
+        yield Table(
+            "significance",
+            "Test against chance",
+            assessment.significance.table,
+            "The share of the variation left inside the clusters. Each p is for its own k alone.",
+            columns={**k, **shares, "p": Column("p", "p")},
+            style="percent",
+        )

@@ -1,0 +1,152 @@
+"""The methods paragraph, in the words of a paper."""
+
+from collections.abc import Iterator
+
+from klaster.charts.wording import counted, p_phrase, percent, series
+from klaster.tables.preparation.fitted import CODE_METRICS, Preparation
+from klaster.version import __version__
+from klaster.workflows.analysis.findings import Findings, KMeansFit, MixtureFit, Solution
+
+_METHODS = {
+    "ward": "Ward's method",
+    "rms": "root-mean-square linkage",
+    "average": "average linkage (UPGMA)",
+    "weighted": "weighted linkage (WPGMA)",
+    **{name: f"{name} linkage" for name in ("single", "complete", "centroid", "median")},
+    "diana": "divisive analysis (DIANA)",
+    "farthest_pair": "farthest-pair division",
+    "kmeans": "k-means",
+    "two_step": "the two-step method",
+    "mixture": "a Gaussian mixture",
+}
+_SCALES = {
+    **dict.fromkeys(["auto", "z", "log"], "standardised to z scores"),
+    "range": "scaled by their range",
+    "robust": "centred on their medians and scaled by a robust spread",
+    "decimal": "divided by a power of ten",
+    "rank": "replaced by their percentile ranks",
+    "bins": "cut into bins",
+    "none": "left in their own units",
+}
+_METRICS = {"sqeuclidean": "squared Euclidean", "precomputed": "the given"}
+_COMMON_NOUNS = ("cosine", "correlation")
+_REDUCTIONS = {
+    "components": "principal component",
+    "factors": "factor score",
+    "representatives": "representative variable",
+}
+
+
+def method_name(findings: Findings) -> str:
+    """Name the method that ran, for the middle of a sentence."""
+    return _METHODS.get(findings.method, findings.method)
+
+
+def methods_paragraph(findings: Findings, solution: Solution) -> str:
+    """Say what was done, fully enough for a reader to judge it."""
+    intake = findings.intake
+    on = f" on {counted(len(findings.columns), 'variable')} ({series(findings.columns, 12)})"
+    weighted = ", with case weights" if intake.is_weighted else ""
+    sentences = [
+        f"We clustered {counted(intake.rows_used, 'case')}{on if findings.columns else ''}{weighted}.",
+        *_preparing(findings),
+        *_clustering(findings, solution),
+        *_judging(findings, solution),
+        f"The analysis used klaster {__version__}, with the seed {findings.settings.seed}.",
+    ]
+    return " ".join(sentences)
+
+
+def _preparing(findings: Findings) -> Iterator[str]:
+    intake, preparation = findings.intake, findings.intake.preparation
+    if preparation is None:
+        if findings.settings.similarity:
+            yield "Similarities were converted to distances."
+        return
+    if count := intake.left_out.get("missing_value"):
+        yield f"{counted(count, 'further case was', 'further cases were')} excluded for missing values."
+    elif intake.missing_values and preparation.missing != "drop":
+        pairwise = preparation.missing == "pairwise"
+        yield f"Missing values were {'omitted pair by pair' if pairwise else 'imputed'}."
+    if preparation.logged:
+        yield f"Logarithms were taken of {series(preparation.logged, 12)}."
+    yield from _scaling(preparation)
+    if reduction := intake.reduction:
+        reduced = counted(reduction.loadings.shape[1], _REDUCTIONS[reduction.method])
+        yield f"They were reduced to {reduced}, holding {percent(reduction.share)} of their variance."
+
+
+def _scaling(preparation: Preparation) -> Iterator[str]:
+    has_measures = any(variable.kind != "category" for variable in preparation.variables)
+    if has_measures and preparation.metric != "gower":
+        subject = "Numeric variables" if preparation.has_categories else "The variables"
+        yield f"{subject} were {_SCALES[preparation.scale]}."
+    if preparation.has_categories and preparation.metric not in CODE_METRICS:
+        way = (
+            "factor analysis of mixed data" if has_measures else "multiple correspondence analysis"
+        )
+        yield f"Categories were given coordinates as in {way}."
+    if any(scaling.weight != 1 for scaling in preparation.scalings):
+        yield "The variables were weighted unequally."
+
+
+def _clustering(findings: Findings, solution: Solution) -> Iterator[str]:
+    settings, fit, metric = findings.settings, solution.fit, findings.intake.metric
+    spelled = _METRICS.get(metric, metric if metric in _COMMON_NOUNS else metric.capitalize())
+    order = f" of order {settings.p:g}" if metric == "minkowski" else ""
+    if settings.classify_only:
+        yield "Each case was assigned to the nearest of the given centres."
+    elif isinstance(fit, MixtureFit):
+        yield (
+            f"Clusters were the components of a Gaussian mixture with {fit.covariance} covariance "
+            "matrices, fitted by the EM algorithm."
+        )
+    elif findings.method == "two_step" and findings.tree:
+        yield (
+            f"Cases were gathered by k-means into {findings.tree.n_rows:,} small groups, whose "
+            f"centres, weighted by size, were joined by {_METHODS[findings.tree.method]}."
+        )
+    else:
+        yield f"Clusters were formed by {method_name(findings)} on {spelled} distances{order}."
+    if isinstance(fit, KMeansFit) and fit.n_starts > 1:
+        tried = f", tried on a sample of {fit.start_rows:,} cases," if fit.start_rows else ""
+        yield f"The best of {fit.n_starts} starts{tried} was kept; {fit.n_best} reached it."
+    if settings.min_size:
+        yield f"Branches of fewer than {settings.min_size:g} cases were left unassigned."
+
+
+def _judging(findings: Findings, solution: Solution) -> Iterator[str]:
+    settings, test = findings.settings, findings.assessment.significance
+    ks, count = sorted(findings.solutions), counted(solution.k, "cluster")
+    explains = f"which explains {percent(solution.quality.explained)} of the variance"
+    is_chosen = solution.k == findings.k
+    if is_chosen and settings.merge:
+        yield f"Some clusters were merged by hand, leaving a solution of {count}, {explains}."
+    elif is_chosen and len(ks) > 1 and not settings.fixed_k and settings.height is None:
+        branch = ", the longest branch" if "longest_branch" in findings.assessment.choices else ""
+        yield (
+            f"Among {ks[0]} to {ks[-1]} clusters, a vote of criteria (gaps, a Monte Carlo test, "
+            f"silhouette, Calinski-Harabasz, mixture BIC{branch} and the elbow) chose the solution "
+            f"of {solution.k}, {explains}."
+        )
+    else:
+        yield f"We report the solution of {count}, {explains}."
+    if len(solution.gaps.pairs):
+        groups = solution.gaps.n_groups
+        yield (
+            "Hartigan's dip test along the line between each pair of clusters showed "
+            + (f"{groups} separated groups." if groups > 1 else "no separated groups.")
+        )
+    if test:
+        normal = "normal samples with the data's covariance"
+        null = normal if test.null == "normal" else "tables with independently shuffled columns"
+        sample = (
+            f", on {test.n_rows:,} of the cases" if test.n_rows < findings.intake.rows_used else ""
+        )
+        yield (
+            f"The within-cluster share of the variance was tested against {test.draws} {null}{sample} "
+            f"({p_phrase(test.p_value)}, corrected for the search over k)."
+        )
+    if solution.stability.notna().any():
+        low, high = solution.stability.min(), solution.stability.max()
+        yield f"The clusters' mean Jaccard overlap with resamples was {low:.2f} to {high:.2f}."

@@ -1,0 +1,85 @@
+"""The tree, its cut and its merges."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from klaster import charts
+from klaster.charts.outline import outline
+from klaster.charts.plane import row_names
+from klaster.charts.spec import Data
+from klaster.charts.wording import counted, number
+from klaster.report.document import Block, Chart, Column, Folded, Table, Text
+from klaster.trees.tree import Tree
+from klaster.workflows.analysis.findings import Findings, Solution
+from klaster.workflows.sections.common import by_k
+
+_MOST_MERGES = 2000
+
+
+def tree_blocks(findings: Findings) -> Iterator[Block]:
+    """Show the tree, if the method makes one."""
+    tree = findings.tree
+    if tree is None:
+        return
+    if findings.method == "two_step":
+        groups = counted(tree.n_rows, "small group")
+        yield Text(f"The rows were first gathered into {groups}, which are the tree's leaves.")
+    yield by_k(findings, _cut)
+    if findings.cophenetic is not None and np.isfinite(findings.cophenetic):
+        yield Text(
+            f"The cophenetic correlation is {number(findings.cophenetic, 2)}: at 1, the heights "
+            "would mirror the distances between the rows exactly. The tree's coefficient is "
+            f"{number(tree.coefficient, 2)}: near 1, rows join their neighbours far below the top.",
+            "note",
+        )
+    if findings.shown_branch:
+        spec = charts.dendrogram.spec(findings.shown_branch)
+        yield Chart("branch", f"The branch of {findings.settings.branch}", spec)
+    yield Folded("Schedule of merges", [_schedule(tree)])
+
+
+def _cut(findings: Findings, solution: Solution) -> Iterator[Block]:
+    tree, settings, leaves = findings.tree, findings.settings, findings.sample_leaves
+    assert tree is not None
+    assert leaves is not None
+    is_chosen = solution.k == findings.k
+    height = settings.height if is_chosen else None
+    # After the user's merges, or with small branches left out, no cut at k gives these clusters.
+    is_cut = height is None and not (settings.min_size or (is_chosen and settings.merge))
+    k = solution.k if is_cut else None
+    labels = solution.leaf_labels
+    spec = charts.dendrogram.spec(tree, k, height=height, labels=labels, opens=True)
+    tips = outline(tree).tip_of_leaf[leaves]
+    spec["usermeta"]["places"] = Data(row=np.arange(len(leaves)), tip=tips)
+    reading = "Rows that are alike join low down, so a long branch marks a distinct group."
+    cut = " The dashed line is the cut." if (k or 1) > 1 or height is not None else ""
+    yield Chart("dendrogram", "Dendrogram", spec, reading + cut)
+    if solution.profile is not None and findings.intake.metric == "euclidean":
+        spec = charts.heatmap.spec(findings.sample.frame, tree, k, labels=labels, leaves=leaves)
+        reading = "The values as they were clustered: red is above the mean, and blue below it."
+        yield Folded("Heat map", [Chart("heatmap", "The rows in the tree's order", spec, reading)])
+
+
+def _schedule(tree: Tree) -> Table:
+    schedule = tree.schedule.iloc[::-1].iloc[:_MOST_MERGES].copy()
+    for side in ("left", "right"):
+        nodes = schedule[side].to_numpy()
+        is_row = nodes < tree.n_rows
+        names = np.array([f"step {node - tree.n_rows + 1}" for node in nodes.tolist()], object)
+        names[is_row] = row_names(tree.rows, nodes[is_row])
+        schedule[side] = names
+    columns = {"clusters": "Clusters left", "left": "Joins", "right": "With", "size": "Size"}
+    columns |= {"height": "Height"} | (
+        {"within_ss": "Within SS"} if "within_ss" in schedule else {}
+    )
+    is_whole = len(schedule) == tree.n_rows - 1
+    which = "The merges" if is_whole else f"The last {_MOST_MERGES:,} merges"
+    reading = f"{which}, from the last one back. A big drop in height suggests where to cut."
+    return Table(
+        "schedule",
+        "Merges",
+        schedule,
+        reading,
+        columns={"step": Column("Step", "plain"), **columns},
+    )

@@ -1,0 +1,53 @@
+"""The rows that fit their clusters worst."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from klaster.charts.wording import counted, number
+from klaster.report.document import Block, Column, Table, Text
+from klaster.workflows.analysis.findings import Findings, Solution
+
+_LEAST_LISTED = 5
+_LEAST_SHARE = 0.15
+
+
+def unusual_rows(findings: Findings, solution: Solution) -> Iterator[Block]:
+    """List the rows farthest from their cluster's centre."""
+    outliers = solution.outliers
+    if outliers is None:
+        return
+    count, limit = outliers.n_unusual, number(outliers.limit, 1)
+    if count:
+        yield Text(
+            f"{counted(count, 'row is', 'rows are')} unusual, at more than {limit} times the "
+            "typical distance from a cluster's centre."
+        )
+    else:
+        yield Text("No row is unusually far from its cluster. These are the farthest.")
+    ranked = outliers.ranked.iloc[: max(count, _LEAST_LISTED)]
+    has_variables = findings.intake.metric == "euclidean"
+    yield Table(
+        "outliers",
+        "The farthest rows",
+        ranked.assign(why=_reasons(ranked)) if has_variables else ranked,
+        "The score is a row's distance from the centre, as a multiple of the typical one. A row "
+        "of a tiny cluster is measured from the nearest larger one.",
+        columns={
+            ranked.index.name: "Row",
+            "cluster": Column("Cluster", "cluster"),
+            "score": "Score",
+            "unusual": "Unusual",
+            **({"why": "Against its cluster"} if has_variables else {}),
+        },
+    )
+
+
+def _reasons(ranked: pd.DataFrame) -> list[str]:
+    reasons: list[list[str]] = [[] for _ in range(len(ranked))]
+    for place in (n for n in (1, 2, 3) if f"variable_{n}" in ranked):
+        causes = (ranked[f"{part}_{place}"].tolist() for part in ("variable", "deviation", "share"))
+        for found, name, deviation, share in zip(reasons, *causes, strict=True):
+            if deviation and (place == 1 or share >= _LEAST_SHARE):
+                found.append(f"{'high' if deviation > 0 else 'low'} {name}")
+    return [", ".join(found) for found in reasons]

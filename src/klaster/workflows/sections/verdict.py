@@ -1,0 +1,91 @@
+"""The verdict in plain words, the headline figures, and what the reader must be warned of."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from klaster.charts.wording import counted, number, p_phrase, percent, series
+from klaster.report.document import Block, Fact, Facts, Text
+from klaster.workflows.analysis.findings import Findings, Solution
+from klaster.workflows.sections.cautions import cautions
+from klaster.workflows.sections.common import cluster_list
+
+
+def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
+    """Say whether the clusters are real."""
+    lead, reasons = _conclusion(findings, solution)
+    yield Text(lead, "lead", brief=True)
+    yield Text(" ".join([*reasons, *_other_solutions(findings, solution)]), brief=True)
+    yield Facts(list(_figures(findings, solution)))
+    yield from (Text(caution, "warning", brief=True) for caution in cautions(findings, solution))
+
+
+def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]:
+    gaps, test = solution.gaps, findings.assessment.significance
+    count = solution.k - len(gaps.outliers)
+    remote = []
+    if gaps.outliers:
+        are = "is" if len(gaps.outliers) == 1 else "are"
+        remote = [f"{cluster_list(gaps.outliers)} {are} only outliers: a few remote rows."]
+    if solution.verdict == "separated":
+        return _separated(solution, count), [*_gaps(solution), *remote]
+    if count <= 1:
+        lead = "The rows form one cluster" + (", apart from outliers." if remote else ".")
+        return lead, remote or ["There is no border between clusters to test."]
+    if test is None or gaps.pairs.empty:
+        reason = "There are too few rows in the clusters to look for gaps between them."
+        return f"No evidence that these {count} clusters are real.", [reason, *remote]
+    cloud = "one bell-shaped cloud" if test.null == "normal" else "unrelated columns"
+    if solution.verdict == "continuous":
+        reason = (
+            f"The data have more structure than {cloud} ({p_phrase(test.p_value)}), but no gap "
+            "divides the clusters. That points to overlapping groups or to skewed variables. The "
+            "clusters can serve as segments, though their borders could as well lie elsewhere."
+        )
+        return f"No separate groups: these {count} clusters divide a continuum.", [reason, *remote]
+    reason = (
+        f"No gap divides them, and {cloud} would give clusters as tight "
+        f"({p_phrase(test.p_value)}). They are a way to slice the table, not groups found in it."
+    )
+    return f"No evidence of clusters: these {count} segments are a convenience.", [reason, *remote]
+
+
+def _separated(solution: Solution, count: int) -> str:
+    groups = solution.gaps.n_groups
+    divided = f", divided here into {count} clusters" if count > groups else ""
+    return f"The rows fall into {groups} separate groups{divided}."
+
+
+def _gaps(solution: Solution) -> Iterator[str]:
+    yield "Gaps lie between the groups, so they are in the data and were not made by the method."
+    joined = [cluster_list(group) for group in solution.gaps.groups if len(group) > 1]
+    if joined:
+        others = "".join(f", as do {each.lower()}" for each in joined[1:4])
+        yield f"{joined[0]} run into each other{others}: a border within a group is a convenience."
+
+
+def _other_solutions(findings: Findings, solution: Solution) -> Iterator[str]:
+    if solution.k != findings.k:
+        yield f"This is an alternative to the chosen solution, which has {counted(findings.k, 'cluster')}."
+    elif solution.verdict != "separated":
+        ks = [k for k, each in findings.solutions.items() if each.verdict == "separated"]
+        if ks:
+            yield f"Gaps do show with {series(ks, 4)} clusters."
+
+
+def _figures(findings: Findings, solution: Solution) -> Iterator[Fact]:
+    intake, quality = findings.intake, solution.quality
+    whole = intake.rows_used == intake.rows_read
+    of_all = "All the rows of the table." if whole else f"Of the {intake.rows_read:,} in the table."
+    yield Fact("Rows clustered", f"{intake.rows_used:,}", of_all)
+    if solution.k < 2:
+        return
+    yield Fact(
+        "Explained", percent(quality.explained), "Of the variation lies between the clusters."
+    )
+    if np.isfinite(quality.silhouette):
+        reading = "Above 0.5, clusters are distinct; below 0.25, blurred."
+        yield Fact("Silhouette", number(quality.silhouette, 2), reading)
+    if solution.stability.notna().any():
+        reading = "How well the weakest cluster recurs in resamples, up to 1."
+        yield Fact("Stability", number(solution.stability.min(), 2), reading)
