@@ -32,3 +32,9 @@ from .estimators.hierarchical import Hierarchical as Hierarchical
 from .estimators.kmeans import KMeans as KMeans
 from .estimators.mixture import Mixture as Mixture
 from .estimators.two_step import TwoStep as TwoStep
+from .explain.anova.comparisons import tukey as tukey
+from .explain.anova.table import anova as anova
+from .explain.anova.table import welch_anova as welch_anova
+from .explain.variables.factors import factors as factors
+from .explain.variables.groups import cluster_variables as cluster_variables
+from .explain.variables.groups import variable_groups as variable_groups

@@ -1,19 +1,22 @@
 """`project`: one door to every kind of map."""
 
-from numbers import Integral
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from klaster.errors import KlasterError, choose
-from klaster.explain.axes import axis_names
-from klaster.explain.maps.classical import principal_coordinates
+from klaster.errors import KlasterError, choose, listing
+from klaster.explain.maps.categorical import correspondence_map, mixed_map, multiple_map
 from klaster.explain.maps.linear import canonical_map, principal_map
 from klaster.explain.maps.projection import Projection
+from klaster.explain.maps.scaling import classical_map, iterated_map
+from klaster.explain.variables.factors import factors
 from klaster.kernels.scatter import scatter
+from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_groups, as_matrix, as_weights
+from klaster.trees.metrics import metric_name
 from klaster.trees.space import as_space
+
+SCALINGS = ("mds", "nonmetric_mds", "sammon")
+_CATEGORICAL = {"ca": correspondence_map, "mca": multiple_map, "famd": mixed_map}
+METHODS = ("pca", "factor", "canonical", *SCALINGS, *_CATEGORICAL)
 
 
 def project(
@@ -25,29 +28,55 @@ def project(
     n_axes: int = 2,
     weights: Any = None,
     seed: int = 0,
-    **options: Any,
+    **metric_options: Any,
 ) -> Projection:
-    """Place the rows on a map."""
-    method = choose("method", method, ["pca", "canonical", "mds"])
-    if not isinstance(n_axes, Integral) or n_axes < 1:
-        raise KlasterError(f"n_axes must be a whole number, 1 or more, not {n_axes}.")
-    if method == "mds":
-        space = as_space(X, metric, **options)
+    """Place the rows on a map.
+
+    Parameters
+    ----------
+    X
+        Rows x columns, used as given: numbers; counts for ca; categories for mca; numbers and
+        categories for famd. With ``metric="precomputed"``, a square or condensed matrix.
+    method
+        pca, factor (varimax axes), canonical (the axes that best separate `labels`), mds
+        (classical scaling), nonmetric_mds, sammon, ca, mca or famd. nonmetric_mds and sammon
+        take at most 5,000 rows. Above 2,000 rows, mds fixes its axes on a sample of that many.
+    labels
+        Each row's group, for the canonical map. Rows in none are placed too.
+    metric, **metric_options
+        For mds, nonmetric_mds and sammon, as in `distances`.
+    n_axes
+        How many axes to find.
+    weights
+        Case weights.
+    seed
+        Fixes the sample of mds.
+    """
+    method, n_axes = choose("method", method, METHODS), as_count("n_axes", n_axes)
+    seed = as_count("seed", seed, 0)
+    if method in SCALINGS:
+        space = as_space(X, metric, **metric_options)
         counts = as_weights(weights, space.n_rows)
-        found = principal_coordinates(space, n_axes, weights=counts, seed=seed)
-        names = axis_names("dimension", len(found.eigenvalues))
-        return Projection(
-            method,
-            pd.DataFrame(found.values, space.rows, names[: found.values.shape[1]]),
-            pd.DataFrame({"eigenvalue": found.eigenvalues, "share": found.shares}, names),
-            sampled_rows=len(found.landmarks)
-            if len(found.landmarks) < np.count_nonzero(counts)
-            else None,
+        if method == "mds":
+            return classical_map(space, counts, n_axes, seed)
+        return iterated_map(space, method, counts, n_axes, seed)
+    if metric_name(metric) != "euclidean" or metric_options:
+        raise KlasterError(
+            f"The method {method} takes no {listing(metric_options) or 'metric'}. To map "
+            f"distances, use one of: {listing(SCALINGS)}."
         )
+    if method in _CATEGORICAL:
+        return _CATEGORICAL[method](X, weights, n_axes)
     matrix = as_matrix(X)
-    counts = as_weights(weights, len(matrix.rows))
+    counts = None if weights is None else as_weights(weights, len(matrix.rows))
     if method == "pca":
         return principal_map(scatter(matrix.values, weights=counts), matrix, n_axes)
+    if method == "factor":
+        found = factors(X, min(n_axes, len(matrix.columns)), weights=counts, seed=seed)
+        axes = found.variance.rename(columns={"variance": "eigenvalue"})
+        return Projection(method, found.scores, axes, found.loadings, linear=found.linear)
+    if labels is None:
+        raise KlasterError("A canonical map separates groups: give each row's group in labels.")
     groups = as_groups(labels, len(matrix.rows))
     sums = scatter(matrix.values, groups.codes, len(groups.names), counts)
     return canonical_map(sums, matrix, n_axes)

@@ -1,0 +1,1 @@
+"""Analysis of variance of one response by one factor or several."""

@@ -1,0 +1,146 @@
+"""A design as its cells: every analysis of variance needs only their sizes, means and squares."""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError, choose, listing
+from klaster.kernels.moments import Moments, moments
+from klaster.tables.inputs import as_frame, as_matrix, as_weights
+
+MOST_PARAMETERS = 2_000
+MOST_CELLS = 20_000
+
+Term = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The combinations of levels that have rows.
+
+    Attributes
+    ----------
+    response, factors
+        The columns' names.
+    levels
+        Each factor's levels.
+    codes
+        Cells x factors: each cell's place among those levels.
+    sums
+        The response in each cell, as cells x 1.
+    n_rows
+        How many rows have the response and every factor.
+    """
+
+    response: Hashable
+    factors: list[Hashable]
+    levels: list[pd.Index]
+    codes: Ints
+    sums: Moments
+    n_rows: int
+
+    def terms(self, interactions: bool) -> list[Term]:
+        """Return the main effects, then the interactions by their order, as factors' places."""
+        places = range(len(self.factors))
+        sizes = [len(levels) for levels in self.levels]
+        count = math.prod(sizes) if interactions else sum(sizes)
+        if count > MOST_PARAMETERS:
+            raise KlasterError(
+                f"This design has {count:,} parameters, and the limit is {MOST_PARAMETERS:,}. "
+                "Use fewer factors or levels, or leave out the interactions."
+            )
+        orders = range(1, len(places) + 1 if interactions else 2)
+        return [term for order in orders for term in combinations(places, order)]
+
+    def by_level(self, factor: int) -> Moments:
+        """Summarise the response in each level of one factor."""
+        codes, count = np.ascontiguousarray(self.codes[:, factor]), len(self.levels[factor])
+        means = moments(self.sums.mean, codes, count, self.sums.weight[:, 0].copy())
+        squares = means.squares + np.bincount(codes, self.sums.squares[:, 0])[:, None]
+        return Moments(means.weight, means.mean, squares, means.low, means.high)
+
+    def empty(self) -> Iterator[str]:
+        """Name each combination of levels that has no rows."""
+        filled = set(map(tuple, self.codes.tolist()))
+        for cell in product(*(range(len(levels)) for levels in self.levels)):
+            if cell not in filled:
+                parts = zip(self.factors, self.levels, cell, strict=True)
+                yield " and ".join(f"{name} = {levels[code]}" for name, levels, code in parts)
+
+    def fit(self, terms: list[Term]) -> Any:
+        """Fit the cells' means by weighted least squares, with sum-to-zero contrasts."""
+        from statsmodels.regression.linear_model import WLS
+
+        design = np.hstack([self._columns(term) for term in [(), *terms]])
+        centred = self.sums.mean[:, 0] - self.sums.mean[0, 0]
+        return WLS(centred, design, self.sums.weight[:, 0], hasconst=True).fit()
+
+    def _columns(self, term: Term) -> Floats:
+        columns = np.ones((len(self.codes), 1))
+        for factor in term:
+            coded = contrasts(len(self.levels[factor]))[self.codes[:, factor]]
+            columns = (columns[:, :, None] * coded[:, None, :]).reshape(len(columns), -1)
+        return columns
+
+
+def contrasts(n_levels: int) -> Floats:
+    """Return levels x parameters of the coding whose effects sum to zero."""
+    return np.vstack([np.eye(n_levels - 1), -np.ones(n_levels - 1)])
+
+
+def tabulate(table: Any, response: Hashable, factors: Any, weights: Any) -> Cells:
+    """Check the design, and summarise the rows that have the response and every factor."""
+    frame = as_frame(table)
+    response = choose("column", response, frame.columns)
+    given = [factors] if np.ndim(factors) == 0 else factors
+    names = [choose("column", name, frame.columns) for name in given]
+    if not names or len({response, *names}) <= len(names):
+        raise KlasterError("Name one factor or more, each once, and none of them the response.")
+    if not pd.api.types.is_numeric_dtype(frame[response].infer_objects()):
+        raise KlasterError(f"The response '{response}' is not numeric: name a column of numbers.")
+    values = as_matrix(frame[[response]], allow_missing=True).values
+    counts = as_weights(weights, len(frame))
+    factored = [pd.factorize(frame[name], sort=True) for name in names]
+    kept = np.logical_and.reduce(
+        [~np.isnan(values[:, 0]), counts > 0] + [c >= 0 for c, _ in factored]
+    )
+    if not kept.any():
+        raise KlasterError(f"No row has a value in each of: {listing([response, *names])}.")
+
+    cells, codes = np.zeros(np.count_nonzero(kept), np.int64), np.zeros((1, 0), np.int64)
+    levels = []
+    for name, (row_codes, known) in zip(names, factored, strict=True):
+        cells, pairs = pd.factorize(cells * len(known) + row_codes[kept], sort=True)
+        used, places = np.unique(pairs % len(known), return_inverse=True)
+        codes = np.column_stack([codes[pairs // len(known)], places])
+        levels.append(pd.Index(_plain(known[used].tolist())))
+        _check_factor(name, levels[-1], len(codes), len(cells))
+    sums = moments(values[kept], cells, len(codes), as_weights(counts[kept], len(cells)))
+    if sums.low.min() == sums.high.max():
+        raise KlasterError(f"The response '{response}' is constant: there is nothing to explain.")
+    return Cells(response, names, levels, codes, sums, len(cells))
+
+
+def _plain(levels: list[Any]) -> list[Any]:
+    """Codes read as floats, because some are missing, are whole numbers again."""
+    is_whole = all(isinstance(level, float) and level.is_integer() for level in levels)
+    return [int(level) for level in levels] if is_whole else levels
+
+
+def _check_factor(name: Hashable, levels: pd.Index, n_cells: int, n_rows: int) -> None:
+    if len(levels) == 1:
+        raise KlasterError(
+            f"The factor '{name}' has one level, '{levels[0]}', in the rows used. Leave it out."
+        )
+    if len(levels) > MOST_PARAMETERS or n_cells > MOST_CELLS:
+        raise KlasterError(
+            f"The factor '{name}' has {len(levels):,} levels, and brings the cells to {n_cells:,} "
+            f"for {n_rows:,} rows. The limits are {MOST_PARAMETERS:,} levels and {MOST_CELLS:,} "
+            "cells: a factor is a column of a few categories."
+        )

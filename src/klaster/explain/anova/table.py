@@ -1,0 +1,154 @@
+"""`anova`: the table of sums of squares by term, and Welch's test for unequal variances."""
+
+import warnings
+from collections.abc import Hashable
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc
+
+from klaster.errors import KlasterError, choose
+from klaster.explain.anova.cells import Cells, Term, tabulate
+
+_TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
+_MOST_NAMED = 3
+
+
+def anova(
+    table: Any,
+    response: Hashable,
+    factors: Any,
+    ss_type: int | str = 3,
+    *,
+    interactions: bool = True,
+    weights: Any = None,
+) -> pd.DataFrame:
+    """Split the variance of a response among factors and their interactions.
+
+    Rows that lack the response or a factor are left out. The p-values are the textbook ones, and
+    are not valid for clusters that were made from the response.
+
+    Parameters
+    ----------
+    table
+        A DataFrame. Its columns' names are only ever looked up, never read as a formula.
+    response
+        The numeric column.
+    factors
+        One column or a list of them. Each distinct value is a level, numbers too.
+    ss_type
+        Each term is adjusted for: 1, the terms before it; 2, those that do not contain it;
+        3, all the others, as in SPSS. Type 3 refuses interactions that have an empty cell.
+    interactions
+        Whether to fit all interactions, or the main effects alone.
+    weights
+        Case weights.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By term, such as ``a`` and ``a:b``, and last ``Residual``: `ss`, `df`, `mean_square`, `f`,
+        `p`, the share of the total sum of squares (`eta_squared`), and `partial_eta_squared`.
+    """
+    cells = tabulate(table, response, factors, weights)
+    terms = anova_from(cells, ss_type, interactions)
+    if interactions and (empty := name_empty_cells(cells)):
+        warnings.warn(f"{empty} The interactions have fewer degrees of freedom.", stacklevel=2)
+    return terms
+
+
+def welch_anova(
+    table: Any, response: Hashable, factors: Any, *, weights: Any = None
+) -> pd.DataFrame:
+    """Test each factor by itself, without assuming that its levels have equal variances.
+
+    The parameters are those of `anova`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By factor: `f`, `df`, `df_residual` and `p`; NaN if a level has one row or no spread.
+    """
+    return welch_from(tabulate(table, response, factors, weights))
+
+
+def anova_from(cells: Cells, ss_type: int | str, interactions: bool) -> pd.DataFrame:
+    """Return the table of `anova` from the cells."""
+    kind = _TYPES[choose("type of sums of squares", ss_type, _TYPES)]
+    terms = cells.terms(interactions)
+    if kind == 3 and interactions and (empty := name_empty_cells(cells)):
+        raise KlasterError(
+            f"{empty} Type III sums of squares are then undefined. Use type II (--ss-type 2), or "
+            "leave out the interactions (--no-interactions)."
+        )
+
+    @cache
+    def misfit(*model: Term) -> Any:
+        return np.array(lack_of_fit(cells, list(model)))
+
+    rows = []
+    for place, term in enumerate(terms):
+        others = [other for other in terms if other != term]
+        before = [terms[:place], [o for o in others if not set(term) < set(o)], others][kind - 1]
+        rows.append(misfit(*before) - misfit(*(t for t in terms if t == term or t in before)))
+    error_ss, error_df = residual(cells, *misfit(*terms))
+    ss, df = np.array([*rows, (error_ss, error_df)]).T
+    total = float(cells.sums.squares.sum() + misfit()[0])
+    ss = np.where((ss > 1e-24 * total) & (df > 0), ss, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        is_term = np.append(np.ones(len(terms)), np.nan)
+        f = ss / df / (ss[-1] / error_df) * is_term
+        columns = {
+            "ss": ss,
+            "df": df if (df % 1).any() else df.astype(np.int64),
+            "mean_square": ss / df,
+            "f": f,
+            "p": fdtrc(df, error_df, f),
+            "eta_squared": ss / total,
+            "partial_eta_squared": ss / (ss + ss[-1]) * is_term,
+        }
+    names = [":".join(str(cells.factors[factor]) for factor in term) for term in terms]
+    return pd.DataFrame(columns, pd.Index([*names, "Residual"], name="term"))
+
+
+def welch_from(cells: Cells) -> pd.DataFrame:
+    """Return the table of `welch_anova` from the cells."""
+    from statsmodels.stats.oneway import anova_generic
+
+    rows = np.full((len(cells.factors), 4), np.nan)
+    for factor in range(len(rows)):
+        sums = cells.by_level(factor)
+        if (sums.variance > 0).all():
+            test = anova_generic(sums.mean[:, 0], sums.variance[:, 0], sums.weight[:, 0], "unequal")
+            rows[factor] = test.statistic, test.df_num, test.df_denom, test.pvalue
+    index = pd.Index(cells.factors, name="factor")
+    return pd.DataFrame(rows, index, ["f", "df", "df_residual", "p"])
+
+
+def lack_of_fit(cells: Cells, terms: list[Term]) -> tuple[float, float]:
+    """Return the sum of squares and the degrees of freedom that `terms` leave among the cells."""
+    if len(terms) == 2 ** len(cells.factors) - 1:  # every cell has its own mean
+        return 0.0, 0.0
+    fit = cells.fit(terms)
+    return float(fit.ssr), float(fit.df_resid)
+
+
+def residual(cells: Cells, ss: float, df: float) -> tuple[float, float]:
+    """Add what lies within the cells to a model's lack of fit."""
+    df += round(float(cells.sums.weight.sum()), 6) - len(cells.codes)
+    if df <= 0:
+        raise KlasterError(
+            "Each cell has one row, which leaves nothing to measure the error by. Use fewer "
+            "factors or levels, or leave out the interactions (--no-interactions)."
+        )
+    return ss + float(cells.sums.squares.sum()), df
+
+
+def name_empty_cells(cells: Cells) -> str:
+    """Return a sentence that names the first few empty cells, or nothing if there are none."""
+    names = list(islice(cells.empty(), _MOST_NAMED + 1))
+    more = ", among other empty cells" if len(names) > _MOST_NAMED else ""
+    return f"No row has {', or '.join(names[:_MOST_NAMED])}{more}." if names else ""

@@ -1,0 +1,107 @@
+"""Loadings from a correlation matrix, and their rotation."""
+
+import numpy as np
+
+from klaster.arrays import Floats
+from klaster.errors import KlasterError
+from klaster.explain.axes import axis_signs
+from klaster.explain.chi_square import ChiSquare
+from klaster.explain.variables.correlations import Correlations
+
+METHODS = ("principal", "principal_axes", "ml")
+ROTATIONS = ("varimax", "quartimax", "oblimin", "none")
+# The bound of R's factanal. A variable that reaches it is a Heywood case.
+LEAST_UNIQUENESS = 0.005
+_FURTHER_STARTS = 4
+
+
+def extract(
+    correlations: Correlations, count: int, method: str, seed: int
+) -> tuple[Floats, ChiSquare]:
+    """Return variables x factors of unrotated loadings, and the test of fit that ml has."""
+    values, vectors = correlations.eigen
+    if count > len(values):
+        raise KlasterError(f"These variables hold at most {len(values)} factors, not {count}.")
+    if method == "principal":
+        return vectors[:, :count] * np.sqrt(values[:count]), ChiSquare()
+    if correlations.is_singular:
+        redundant = correlations.columns[(vectors**2).sum(axis=1).argmin()]
+        raise KlasterError(
+            f"Column '{redundant}' is a linear combination of others, which the method {method} "
+            "cannot take. Leave it out, or use the method principal."
+        )
+    if method == "ml":
+        return _maximum_likelihood(correlations, count, seed)
+    from statsmodels.multivariate.factor import Factor
+
+    model = Factor(n_factor=count, corr=correlations.matrix, method="pa")
+    return np.asarray(model.fit(maxiter=500, tol=1e-7).loadings), ChiSquare()
+
+
+def rotate(loadings: Floats, rotation: str) -> tuple[Floats, Floats]:
+    """Rotate with Kaiser's normalisation. Return the loadings and the factors' correlations.
+
+    The factors come largest first, each with its greatest loading positive.
+    """
+    correlations = np.eye(loadings.shape[1])
+    if rotation != "none" and loadings.shape[1] > 1:
+        from statsmodels.multivariate.factor_rotation import rotate_factors
+
+        lengths = np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-12)
+        # Direct oblimin with a delta of 0 is quartimin.
+        criterion = "quartimin" if rotation == "oblimin" else rotation
+        turned, turn = rotate_factors(loadings / lengths, criterion, max_tries=2000, tol=2e-7)
+        loadings = turned * lengths
+        if rotation == "oblimin":
+            correlations = turn.T @ turn
+        order = np.argsort(-variances(loadings, correlations), kind="stable")
+        loadings, correlations = loadings[:, order], correlations[np.ix_(order, order)]
+    signs = axis_signs(loadings)
+    return loadings * signs, correlations * np.outer(signs, signs)
+
+
+def variances(loadings: Floats, factor_correlations: Floats) -> Floats:
+    """Return the variance that each factor accounts for."""
+    sums: Floats = (loadings * (loadings @ factor_correlations)).sum(axis=0)
+    return sums
+
+
+def _maximum_likelihood(
+    correlations: Correlations, count: int, seed: int
+) -> tuple[Floats, ChiSquare]:
+    # Not statsmodels': it has no bound on the uniquenesses, and stalls on the way to a zero.
+    from scipy.optimize import minimize
+
+    p = len(correlations.matrix)
+    df = ((p - count) ** 2 - p - count) / 2
+    if df < 0:
+        most = int((2 * p + 1 - np.sqrt(8 * p + 1)) / 2)
+        raise KlasterError(
+            f"Maximum likelihood can fit at most {most} factors to {p} variables, not {count}. "
+            "Ask for fewer, or use the method principal."
+        )
+
+    def solve(log_uniqueness: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the best loadings given the uniquenesses, and the eigenpairs left unexplained."""
+        roots = np.exp(log_uniqueness / 2)
+        values, vectors = np.linalg.eigh(correlations.matrix / np.outer(roots, roots))
+        explained = np.maximum(values[::-1][:count] - 1, 0)
+        values[::-1][:count] -= explained
+        return roots[:, None] * vectors[:, ::-1][:, :count] * np.sqrt(explained), values, vectors
+
+    def discrepancy(log_uniqueness: Floats) -> tuple[float, Floats]:
+        _, values, vectors = solve(log_uniqueness)
+        return float((values - np.log(values) - 1).sum()), vectors**2 @ (1 - values)
+
+    usual = (1 - count / (2 * p)) / correlations.inverse.diagonal()
+    starts = [usual, *np.random.default_rng(seed).uniform(0.1, 0.9, (_FURTHER_STARTS, p))]
+    settings = {
+        "jac": True,
+        "method": "L-BFGS-B",
+        "bounds": [(np.log(LEAST_UNIQUENESS), 0)] * p,
+        "options": {"ftol": 1e-14, "gtol": 1e-8},
+    }
+    fits = [minimize(discrepancy, np.log(start), **settings) for start in starts]
+    best = min(fits, key=lambda fit: round(fit.fun, 8))
+    statistic = (correlations.n - 1 - (2 * p + 5) / 6 - 2 * count / 3) * best.fun
+    return solve(best.x)[0], ChiSquare.of(statistic, df)

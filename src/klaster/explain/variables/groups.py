@@ -1,0 +1,87 @@
+"""The tree of the variables, its groups, and a representative of each."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.errors import KlasterError
+from klaster.explain.axes import correlations_with_axes, descending_eigen
+from klaster.explain.variables.correlations import Correlations, parallel_analysis
+from klaster.partitions.options import as_count
+from klaster.tables.inputs import as_matrix
+from klaster.trees.linkage import linkage
+from klaster.trees.tree import Tree
+
+
+def cluster_variables(X: Any, method: str = "average", *, weights: Any = None) -> Tree:
+    """Build the tree of the columns, at the distance 1 - |r|.
+
+    Parameters
+    ----------
+    X
+        Rows x columns of numbers. Their scales and signs do not matter.
+    method
+        The linkage.
+    weights
+        Case weights.
+    """
+    return variable_tree(Correlations.of(as_matrix(X), weights), method)
+
+
+def variable_groups(
+    X: Any, k: int | None = None, *, weights: Any = None, seed: int = 0
+) -> pd.DataFrame:
+    """Cut the tree of the columns into `k` groups, and choose a variable to stand for each.
+
+    Parameters
+    ----------
+    X
+        Rows x columns of numbers.
+    k
+        The number of groups. By default, as many as parallel analysis finds factors, and at
+        least two.
+    weights
+        Case weights.
+    seed
+        Fixes the parallel analysis.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By variable: its `group`, from 0; its squared correlation with that group's first
+        principal component (`r2_own`) and with the nearest other group's (`r2_next`); and
+        whether it is the `representative`, which has the least (1 - r2_own) / (1 - r2_next).
+    """
+    return groups_from(Correlations.of(as_matrix(X), weights), k, seed)
+
+
+def variable_tree(correlations: Correlations, method: str = "average") -> Tree:
+    """Build the tree from the correlations."""
+    names = correlations.columns
+    distances = pd.DataFrame(1 - np.abs(correlations.matrix), names, names)
+    return linkage(distances, method, "precomputed")
+
+
+def groups_from(correlations: Correlations, k: int | None, seed: int) -> pd.DataFrame:
+    """Return the table of `variable_groups` from the correlations."""
+    matrix = correlations.matrix
+    k = max(parallel_analysis(correlations, seed)[0], 2) if k is None else as_count("k", k)
+    if k > len(matrix):
+        raise KlasterError(f"{len(matrix)} variables cannot make {k} groups.")
+    groups = np.asarray(variable_tree(correlations).cut(k))
+    is_member = groups[:, None] == np.arange(k)
+    components = np.zeros(is_member.shape)
+    for group, members in enumerate(is_member.T):
+        components[members, group] = descending_eigen(matrix[np.ix_(members, members)])[1][:, 0]
+    squares = correlations_with_axes(matrix, components) ** 2
+    own, nearest = squares[is_member], np.where(is_member, 0, squares).max(axis=1)
+    ratios = ((1 - own) / np.maximum(1 - nearest, 1e-12)).round(10)
+    chosen = np.where(is_member, ratios[:, None], np.inf).argmin(axis=0)
+    table = {
+        "group": groups,
+        "r2_own": own,
+        "r2_next": nearest,
+        "representative": np.isin(np.arange(len(matrix)), chosen),
+    }
+    return pd.DataFrame(table, correlations.columns)

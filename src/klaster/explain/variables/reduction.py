@@ -1,0 +1,71 @@
+"""Fewer columns to cluster on: principal components, factor scores or representatives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from klaster.errors import KlasterError, choose
+from klaster.explain.axes import LinearMap, correlations_with_axes
+from klaster.explain.maps.linear import principal_map
+from klaster.explain.variables.correlations import Correlations, parallel_analysis
+from klaster.explain.variables.factors import factors_from
+from klaster.explain.variables.groups import groups_from
+from klaster.kernels.scatter import Scatter
+from klaster.partitions.options import as_count
+from klaster.tables.inputs import Matrix
+
+REDUCTIONS = ("components", "factors", "representatives")
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """New columns as a linear map of the old.
+
+    Attributes
+    ----------
+    kind
+        One of `REDUCTIONS`.
+    linear
+        The map.
+    loadings
+        Old x new columns: their correlations.
+    explained
+        The share of the old columns' variance that the new ones account for.
+    """
+
+    kind: str
+    linear: LinearMap
+    loadings: pd.DataFrame
+    explained: float
+
+
+def reduction(
+    sums: Scatter, columns: pd.Index, kind: str, count: int | None = None, seed: int = 0
+) -> Reduction:
+    """Fit `count` new columns: by default as many as parallel analysis finds, and at least two."""
+    kind = choose("reduction", kind, REDUCTIONS)
+    correlations = Correlations.from_sums(sums, columns)
+    rank = len(correlations.eigen[0])
+    if count is None:
+        count = min(max(parallel_analysis(correlations, seed)[0], 2), rank)
+    if as_count(f"The number of {kind}", count) > rank:
+        raise KlasterError(f"These variables give at most {rank} {kind}, not {count}.")
+    no_rows = Matrix(np.empty((0, len(columns))), pd.RangeIndex(0), columns)
+    if kind == "components":
+        components = principal_map(sums, no_rows, count)
+        names, linear = components.coordinates.columns, components.linear
+    elif kind == "factors":
+        found = factors_from(correlations, no_rows, count, "principal", "varimax", seed)
+        names, linear = found.loadings.columns, found.linear
+    else:
+        chosen = groups_from(correlations, count, seed)["representative"].to_numpy()
+        names = columns[chosen]
+        linear = LinearMap(np.zeros(len(columns)), np.eye(len(columns))[:, chosen])
+    assert linear is not None
+    products = sums.total
+    shared = products @ linear.coefficients
+    fitted = shared @ np.linalg.pinv(linear.coefficients.T @ shared, hermitian=True)
+    loadings = correlations_with_axes(products, linear.coefficients)
+    explained = float((fitted * shared).sum() / np.trace(products))
+    return Reduction(kind, linear, pd.DataFrame(loadings, correlations.columns, names), explained)
