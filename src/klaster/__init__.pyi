@@ -38,3 +38,7 @@ from .explain.anova.table import welch_anova as welch_anova
 from .explain.variables.factors import factors as factors
 from .explain.variables.groups import cluster_variables as cluster_variables
 from .explain.variables.groups import variable_groups as variable_groups
+from .workflows.analysis.analysis import Analysis as Analysis
+from .workflows.analysis.analyze import analyze as analyze
+from .workflows.comparison.compare import Comparison as Comparison
+from .workflows.comparison.compare import compare as compare

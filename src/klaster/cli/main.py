@@ -4,10 +4,13 @@ from typing import Annotated
 
 import typer
 
+from klaster.cli.commands.analyze import analyze
+from klaster.cli.commands.assign import assign
+from klaster.cli.commands.compare import compare
 from klaster.cli.running import as_command
 from klaster.version import __version__
 
-COMMANDS = ()
+COMMANDS = (analyze, assign, compare)
 
 
 def build_app() -> typer.Typer:

@@ -8,10 +8,10 @@ from klaster.charts.wording import series
 from klaster.cli.options import Output
 from klaster.errors import KlasterError, choose
 from klaster.report.document import Command, Document, Section
-from klaster.report.saving import figures, write_page, write_workbook
+from klaster.report.saving import write_page, write_workbook
 from klaster.report.terminal import print_summary
-from klaster.tables.writing.atomic import atomic_output, check_output, output_group
-from klaster.workflows.results import write_results
+from klaster.tables.writing.atomic import check_output, output_group
+from klaster.workflows.results import write_figures, write_results
 
 Writer = Callable[[Path], None]
 
@@ -34,8 +34,7 @@ class Destination:
     def __init__(
         self, output: Output, file: Path, command: str = "", inputs: Iterable[Path | None] = ()
     ) -> None:
-        stem = "input" if file == Path("-") else Path(file.name.removesuffix(".gz")).stem
-        self.folder = output.out or Path(f"{stem}-klaster-{command}".removesuffix("-"))
+        self.folder = output.out or Path(f"{stem_of(file)}-klaster-{command}".removesuffix("-"))
         self.inputs = [file, *inputs]
         self.workbook = output.workbook
         self.figures = output.figures and choose("figure format", output.figures, IMAGE_FORMATS)
@@ -63,7 +62,7 @@ class Destination:
         if self.workbook:
             writers["report.xlsx"] = lambda path: write_workbook(document, path)
         if image_format := self.figures:
-            writers["figures"] = lambda path: _write_figures(document, image_format, path)
+            writers["figures"] = lambda path: write_figures(document, path, image_format)
         with output_group(self.inputs):
             for name, write in writers.items():
                 write(self.folder / name)
@@ -71,12 +70,11 @@ class Destination:
         say(f"Wrote {self.folder / 'report.html'}, and beside it {series(list(writers)[1:])}.")
 
 
+def stem_of(file: Path) -> str:
+    """Return what outputs are named after."""
+    return "input" if file == Path("-") else Path(file.name.removesuffix(".gz")).stem
+
+
 def say(line: str) -> None:
     """Print a line of a summary unwrapped, so that a path in it can be copied."""
     print_summary(Document("", "", [Section("", [Command(line, brief=True)])]))
-
-
-def _write_figures(document: Document, image_format: str, folder: Path) -> None:
-    for name, content in figures(document, image_format):
-        with atomic_output(folder / name) as draft:
-            draft.write_bytes(content)

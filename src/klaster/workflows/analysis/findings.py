@@ -12,6 +12,7 @@ from klaster.evidence.verdict.assessment import Assessment
 from klaster.explain.maps.projection import Projection
 from klaster.explain.outliers import Outliers
 from klaster.explain.profiles.profile import Profile
+from klaster.explain.variables.reduction import Reduction
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.roles import Roles
 from klaster.tables.reading.options import ReadOptions
@@ -20,25 +21,6 @@ from klaster.trees.tree import Tree
 from klaster.workflows.analysis.recipe import command_line, plain_options
 from klaster.workflows.analysis.rows import Sample
 from klaster.workflows.analysis.settings import Settings
-
-
-@dataclass(frozen=True)
-class Reduction:
-    """The few columns that were clustered in place of the many.
-
-    Attributes
-    ----------
-    method
-        "components", "factors" or "representatives".
-    loadings
-        Variables x new columns: their correlations.
-    share
-        The share of the variables' variance that the new columns account for.
-    """
-
-    method: str
-    loadings: pd.DataFrame
-    share: float
 
 
 @dataclass(frozen=True)

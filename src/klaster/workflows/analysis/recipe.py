@@ -15,6 +15,8 @@ from klaster.tables.inputs import as_frame, is_frame
 from klaster.tables.reading.options import ReadOptions
 from klaster.workflows.analysis.settings import FOREIGN_CLASSES, Settings, flag
 
+_UNLISTED_WEIGHTS = "(one for each row)"
+_ALWAYS_RECORDED = ("k", "method", "scale", "missing", "draws", "seed")
 _BARE_ON_WINDOWS = re.compile(r"[\w.=:/\\+-]+")
 _LIVE_IN_DOUBLE_QUOTES = re.compile(r'["$`%!“”„]|\\$')
 
@@ -27,13 +29,19 @@ def plain_options(settings: Settings, reading: ReadOptions) -> dict[str, Any]:
     options = settings.given()
     options |= {field.name: getattr(reading, field.name) for field in fields(reading)}
     if np.ndim(settings.weights):
-        options["weights"] = "(one for each row)"
+        options["weights"] = _UNLISTED_WEIGHTS
     if is_frame(settings.centres):
         options["centres"] = as_frame(settings.centres).to_dict("list")
     if not isinstance(settings.method, str):
         options |= _named_clusterer(settings.method)
     plain = {name: _plain(value) for name, value in options.items()}
     return {name: value for name, value in plain.items() if value not in (None, [], {})}
+
+
+def recorded_options(settings: Settings, reading: ReadOptions) -> dict[str, Any]:
+    """Return `plain_options`, and the main ones even where they have their defaults."""
+    main = {name: getattr(settings, name) for name in _ALWAYS_RECORDED}
+    return main | plain_options(settings, reading)
 
 
 def command_line(command: str, file: str, options: Mapping[str, Any]) -> str:
@@ -56,7 +64,7 @@ def _fits_a_command(options: Mapping[str, Any]) -> bool:
         isinstance(options.get("centres", ""), str)
         and isinstance(options.get("variable_weights", {}), dict)
         and "(" not in options.get("method", "")
-        and options.get("weights") != "(one for each row)"
+        and options.get("weights") != _UNLISTED_WEIGHTS
     )
 
 

@@ -6,7 +6,10 @@ from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
+from pandas.api.types import is_list_like
+
 from klaster.errors import KlasterError, choose, listing
+from klaster.explain.variables.reduction import REDUCTIONS
 from klaster.partitions.options import as_count
 from klaster.trees.divisive import DIVISIVE_METHODS
 from klaster.trees.linkage import LINKAGES
@@ -24,7 +27,6 @@ FOREIGN_CLASSES = {
     "affinity_propagation": "AffinityPropagation",
 }
 METHODS = ("auto", *TREE_METHODS, "kmeans", "two_step", "mixture", *FOREIGN_CLASSES)
-REDUCTIONS = ("components", "factors", "representatives")
 
 MOST_CLUSTERS = 200
 MOST_SOLUTIONS = 50
@@ -89,6 +91,7 @@ class Settings:
             "method": self._as_method(),
             "metric": None if self.metric is None else metric_name(self.metric),
             "reduce": None if self.reduce is None else choose("reduction", self.reduce, REDUCTIONS),
+            "merge": _as_merges(self.merge),
             "seed": as_count("seed", self.seed, 0),
         }
         for name, value in checked.items():
@@ -154,6 +157,19 @@ class Settings:
 def flag(name: str) -> str:
     """Return an option's name on the command line."""
     return f"--{name.replace('_', '-')}"
+
+
+def as_list(given: Any) -> list[Any]:
+    """Return an option that is nothing, one thing or several as a list."""
+    return list(given) if is_list_like(given) else [] if given is None else [given]
+
+
+def _as_merges(given: Any) -> list[list[Any]] | None:
+    """Return the groups of clusters to merge. A flat list is one group."""
+    if given is None:
+        return None
+    members = as_list(given)
+    return [list(group) for group in members] if all(map(is_list_like, members)) else [members]
 
 
 def _as_k(given: Any) -> str | int | tuple[int, ...]:

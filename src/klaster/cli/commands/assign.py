@@ -1,0 +1,37 @@
+"""``klaster assign``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from klaster.cli.options import Input, option
+
+
+def assign(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.json.")],
+    source: Input,
+    out: Annotated[
+        Path | None,
+        option(None, "FILE", "A .csv, .xlsx, .sav or .parquet. By default, named after the file."),
+    ] = None,
+) -> None:
+    """Put new rows in the clusters of a saved model, and flag those that fit none."""
+    from klaster.cli.publishing import say, stem_of
+    from klaster.report.terminal import print_summary
+    from klaster.tables.writing.atomic import check_output, output_group
+    from klaster.tables.writing.write import format_of, write_rows
+    from klaster.workflows.assignment import assign_rows, assignment_document
+    from klaster.workflows.model.model import load_model
+
+    inputs = [model, source.file]
+    if out:
+        check_output(out, inputs)
+        format_of(out)
+    loaded, read = load_model(model), source.read()
+    assigned = assign_rows(loaded, read.table)
+    out = out or Path(f"{stem_of(source.file)}-assigned.{read.form.format}")
+    with output_group(inputs):
+        write_rows(read, assigned, out)
+    print_summary(assignment_document(loaded, assigned, read.decisions))
+    say(f"Wrote {out}.")

@@ -1,0 +1,34 @@
+"""``klaster compare``."""
+
+from typing import Annotated
+
+from klaster.cli.clustering_options import Preparing, clustering_keywords
+from klaster.cli.options import Input, Names, Output, Seed, Text, Variables, listed, option
+
+_METHODS = "Any of analyze's. By default: ward, average, complete, single."
+
+
+def compare(
+    source: Input,
+    variables: Variables,
+    preparing: Preparing,
+    output: Output,
+    methods: Annotated[Names, option(None, "A,B", _METHODS)] = None,
+    k: Annotated[
+        str, option(None, "4|2-8|auto", "Unless one number, the first method chooses.", "--k", "-k")
+    ] = "auto",
+    against: Annotated[Text, option(None, "COL", "Another grouping, to compare with.")] = None,
+    outcome: Annotated[Text, option(None, "COL", "Numbers that the groups should explain.")] = None,
+    draws: Annotated[int, option(None, "N", "Null draws, and random groupings.")] = 100,
+    seed: Seed = 0,
+) -> None:
+    """Compare several methods' clusters with each other, with another grouping and with chance."""
+    from klaster.cli.publishing import Destination
+    from klaster.workflows.comparison.compare import compare as run
+
+    destination = Destination(output, source.file, "compare")
+    options = clustering_keywords(source, variables, preparing)
+    options |= {"k": k, "against": against, "outcome": outcome, "draws": draws, "seed": seed}
+    comparison = run(options.pop("file"), listed(methods), **options)
+    files = {f"clusters.{comparison.source.form.format}": comparison.save_rows}
+    destination.publish(comparison.document, files | {"results.json": comparison.save})

@@ -1,0 +1,286 @@
+"""`Analysis`: the findings, the analyst's last word on them, and their files."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.errors import KlasterError, listing
+from klaster.evidence.quality.indices import Quality
+from klaster.explain.outliers import Outliers
+from klaster.explain.profiles.profile import Profile
+from klaster.report.document import Document
+from klaster.report.page.html import to_notebook_html
+from klaster.report.terminal import print_summary
+from klaster.tables.reading.source import Source
+from klaster.tables.writing.atomic import Location, atomic_output
+from klaster.tables.writing.write import write_rows
+from klaster.trees.tree import Tree
+from klaster.workflows.analysis.findings import Findings
+from klaster.workflows.analysis.outputs import Outputs
+from klaster.workflows.analysis.partition import Partition
+from klaster.workflows.analysis.recipe import recorded_options
+from klaster.workflows.analysis.study import Study
+from klaster.workflows.analysis.tree_questions import branch_holding
+from klaster.workflows.model.clusters import Cluster, Part, find_cluster, merged, renamed
+from klaster.workflows.model.model import Model
+from klaster.workflows.results import write_document, write_figures
+from klaster.workflows.sections.document import analysis_document
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis(Findings):
+    """The result of `analyze`. It never changes: `merge`, `rename` and `at` return new ones.
+
+    It has all the fields of `Findings`, such as `k`, `verdict`, `tree` and `solutions`. In a
+    notebook it shows as its report.
+    """
+
+    _study: Study
+    _outputs: Outputs
+    _partition: Partition
+    # Each cluster's name, and the clusters of the unmerged solution that it is made of.
+    _clusters: tuple[Cluster, ...]
+
+    @classmethod
+    def of(cls, study: Study, outputs: Outputs) -> "Analysis":
+        """Take the study's chosen solution, with the merges, names and branch of its settings."""
+        settings = study.settings
+        analysis = cls._unedited(study, outputs, study.assessment.k)
+        unmerged = analysis._clusters
+        for group in settings.merge or ():
+            numbers = {find_cluster(unmerged, given, is_numbered=True) + 1 for given in group}
+            analysis = analysis.merge(
+                number
+                for number, cluster in enumerate(analysis._clusters, start=1)
+                if any(part.label in numbers for part in cluster.parts)
+            )
+        analysis = analysis.rename(settings.names or {})
+        if settings.branch is None:
+            return analysis
+        return replace(analysis, shown_branch=analysis.branch(settings.branch))
+
+    def __repr__(self) -> str:
+        sizes = listing(f"{size:.10g}" for size in self.sizes)
+        return f"<Analysis: {self.method}, k = {self.k} ({sizes}), verdict {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        return to_notebook_html(self.document)
+
+    @cached_property
+    def labels(self) -> pd.Series:
+        """Each row's cluster from 1, on the table's index; <NA> for a row in none."""
+        return self._outputs.labels(self._partition)
+
+    @cached_property
+    def memberships(self) -> pd.DataFrame:
+        """Each row's cluster (down) in each solution (across, by k)."""
+        labels = {k: self._outputs.labels(each).array for k, each in self._partitions.items()}
+        return pd.DataFrame(labels, self.labels.index).rename_axis(columns="k")
+
+    @cached_property
+    def assignments(self) -> pd.DataFrame:
+        """The columns that the output table adds: `cluster`, `distance` to its centre, and more.
+
+        `cluster_name` if clusters are named, `cluster_k2`... for a range of k, and
+        `probability_1`... for a mixture.
+        """
+        others = self._partitions if self.settings.k_range else {}
+        return self._outputs.assignments(self._partition, self.model, others)
+
+    @cached_property
+    def model(self) -> Model:
+        """What assigns new rows to these clusters. It is built when first asked for."""
+        return self._outputs.model(self._partition, self.method, self.solution)
+
+    @cached_property
+    def document(self) -> Document:
+        """The report, before it becomes a page, a workbook or a summary."""
+        return analysis_document(self)
+
+    @property
+    def source(self) -> Source:
+        """The table as it was read, with its file's form."""
+        return self._outputs.source
+
+    @property
+    def sizes(self) -> pd.Series:
+        """By cluster: its number of rows, or the sum of their case weights."""
+        return self.solution.sizes
+
+    @property
+    def names(self) -> dict[int, str]:
+        """The names of the clusters that have one."""
+        return dict(self.solution.names)
+
+    @property
+    def centres(self) -> pd.DataFrame:
+        """The clusters' centres in the original units, as the option `centres` takes them."""
+        return self.model.centres
+
+    @property
+    def quality(self) -> Quality:
+        """The indices of the chosen solution, and each cluster's exemplar and spread."""
+        return self.solution.quality
+
+    @property
+    def profile(self) -> Profile | None:
+        """What each cluster is like, in the original units. None for a matrix of distances."""
+        return self.solution.profile
+
+    @property
+    def outliers(self) -> Outliers | None:
+        """The most unusual rows."""
+        return self.solution.outliers
+
+    @property
+    def anova(self) -> pd.DataFrame:
+        """By measure: `f`, `eta_squared`, `p` (empty if it was clustered on) and `p_textbook`."""
+        if self.solution.differences is None:
+            columns = ["f", "eta_squared", "p", "p_textbook"]
+            return pd.DataFrame(columns=columns, dtype=float).rename_axis("variable")
+        return self.solution.differences.anova
+
+    def at(self, k: int) -> "Analysis":
+        """Return the analysis with its solution for `k` chosen, without merges or names."""
+        if k not in self._study.solutions:
+            raise KlasterError(
+                f"k = {k} was not tried. Choose from: {listing(self._study.solutions)}."
+            )
+        unedited = self._unedited(self._study, self._outputs, int(k))
+        return replace(unedited, settings=self._settings_at(k))
+
+    def merge(self, clusters: Iterable[Any]) -> "Analysis":
+        """Return the analysis with `clusters`, given by number or name, as one.
+
+        All clusters are then numbered afresh, largest first. Names stay with their clusters.
+        """
+        if isinstance(clusters, str) or not isinstance(clusters, Iterable):
+            raise KlasterError("Give the clusters to merge as a list, such as [2, 4].")
+        joined = merged(self._clusters, map(self._place, clusters))
+        place_of = {part.label: place for place, each in enumerate(joined) for part in each.parts}
+        new = np.array([place_of[number] for number in sorted(place_of)])
+        partition, solution, assessment = self._study.merged(len(new), new)
+        is_placed = partition.clusters >= 0
+        order = np.empty(len(joined), np.int64)
+        order[partition.clusters[is_placed]] = new[
+            self._study.partitions[len(new)].clusters[is_placed]
+        ]
+        groups = [sorted(part.label for part in each.parts) for each in joined]
+        changed = replace(
+            self,
+            settings=replace(self.settings, merge=[group for group in groups if len(group) > 1]),
+            k=solution.k,
+            solutions=dict(sorted((self._study.solutions | {solution.k: solution}).items())),
+            assessment=assessment,
+            _partition=partition,
+        )
+        return changed._with_clusters(tuple(joined[place] for place in order))
+
+    def rename(self, names: Mapping[Any, str]) -> "Analysis":
+        """Return the analysis with `names` for some clusters, each given by number or name."""
+        if not isinstance(names, Mapping):
+            raise KlasterError("Give the names as a dict, such as {1: 'loyal'}.")
+        places = {self._place(cluster): name for cluster, name in names.items()}
+        return self._with_clusters(renamed(self._clusters, places))
+
+    def branch(self, row: Any = None, *, cluster: Any = None) -> Tree:
+        """Return the branch that holds the cluster of a named `row`, or a `cluster`, as a tree."""
+        if self.tree is None:
+            raise KlasterError(f"The method {self.method} makes no tree, so it has no branches.")
+        if (row is None) == (cluster is None):
+            raise KlasterError("Name the branch by either a row or a cluster.")
+        place = (
+            self._place(cluster) if row is None else self._outputs.cluster_of(row, self._partition)
+        )
+        return branch_holding(self.tree, self._partition.clusters == place)
+
+    def summary(self) -> None:
+        """Print the summary that the command prints."""
+        print_summary(self.document)
+
+    def save(self, path: Location) -> None:
+        """Write the report (.html), its tables (.xlsx or .json), or the tree (.nwk, Newick)."""
+        if Path(path).suffix.lower() == ".nwk":
+            self._write_newick(path)
+        else:
+            write_document(self.document, path, self._headlines(), self.source.path)
+
+    def save_rows(self, path: Location) -> None:
+        """Write every input row with its `assignments`, as .csv, .xlsx, .sav or .parquet."""
+        write_rows(self.source, self.assignments, path)
+
+    def save_figures(self, folder: Location, format: str = "png") -> None:
+        """Write each of the report's charts into `folder`, as png, svg or pdf."""
+        write_figures(self.document, folder, format)
+
+    @classmethod
+    def _unedited(cls, study: Study, outputs: Outputs, k: int) -> "Analysis":
+        parts = (Part(number, 0, np.zeros(0), 0) for number in range(1, k + 1))
+        return cls(
+            settings=study.settings,
+            intake=study.intake,
+            method=study.method,
+            k=k,
+            solutions=dict(study.solutions),
+            assessment=study.assessment.at(k),
+            sample=study.sample,
+            projection=study.projection,
+            tree=study.tree,
+            cophenetic=study.cophenetic,
+            sample_leaves=study.sample_leaves,
+            shown_branch=None,
+            _study=study,
+            _outputs=outputs,
+            _partition=study.partitions[k],
+            _clusters=tuple(Cluster(None, (part,)) for part in parts),
+        )
+
+    @property
+    def _partitions(self) -> dict[int, Partition]:
+        return {
+            k: self._partition if k == self.k else self._study.partitions[k] for k in self.solutions
+        }
+
+    def _place(self, cluster: Any) -> int:
+        return find_cluster(self._clusters, cluster, is_numbered=True)
+
+    def _with_clusters(self, clusters: tuple[Cluster, ...]) -> "Analysis":
+        named = enumerate((cluster.name for cluster in clusters), start=1)
+        names = {number: str(name) for number, name in named if name is not None}
+        return replace(
+            self,
+            settings=replace(self.settings, names=names or None),
+            solutions=self.solutions | {self.k: replace(self.solution, names=names)},
+            _clusters=clusters,
+        )
+
+    def _headlines(self) -> dict[str, Any]:
+        test = self.assessment.significance
+        return {
+            "k": self.k,
+            "verdict": self.verdict,
+            "p_value": test and test.p_value,
+            "method": self.method,
+            "metric": self.intake.metric,
+            "rows_read": self.intake.rows_read,
+            "rows_used": self.intake.rows_used,
+            "columns": self.columns,
+            "sizes": self.sizes.tolist(),
+            "names": self.names,
+            "explained": np.nan_to_num(self.quality.explained).item(),
+            "file": self.intake.file or None,
+            "settings": recorded_options(self.settings, self.intake.reading),
+            "command": self.command(),
+        }
+
+    def _write_newick(self, path: Location) -> None:
+        tree = self.shown_branch or self.tree
+        if tree is None:
+            raise KlasterError(f"The method {self.method} makes no tree to write as Newick.")
+        with atomic_output(path, [self.source.path]) as draft:
+            draft.write_bytes(tree.to_newick().encode(errors="replace") + b"\n")

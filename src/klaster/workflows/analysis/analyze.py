@@ -1,0 +1,90 @@
+"""`analyze`: the whole job in one call."""
+
+from typing import Any
+
+from klaster.workflows.analysis.analysis import Analysis
+from klaster.workflows.analysis.loading import load_rows, split_options
+from klaster.workflows.analysis.memory import RowsInMemory
+from klaster.workflows.analysis.methods import cluster_rows
+from klaster.workflows.analysis.outputs import Outputs
+from klaster.workflows.analysis.settings import Settings
+from klaster.workflows.analysis.study import Study
+
+
+def analyze(
+    data: Any,
+    *,
+    columns: Any = None,
+    exclude: Any = None,
+    label: Any = None,
+    k: Any = "auto",
+    method: Any = "auto",
+    metric: str | None = None,
+    scale: str = "auto",
+    weights: Any = None,
+    seed: int = 0,
+    **options: Any,
+) -> Analysis:
+    """Find the groups in a table, say whether they are real, and describe them.
+
+    Parameters
+    ----------
+    data
+        A pandas or Polars DataFrame, a 2-D array, or the path of a file.
+    columns, exclude
+        The columns to cluster on, or those to ignore. By default, the numeric measures.
+    label
+        The column that names the rows. By default, the first text that differs in every row.
+    k
+        The number of clusters; a range to choose from; or "auto", for the best from 2 to 10.
+    method
+        A linkage, "diana", "farthest_pair", "kmeans", "two_step", "mixture", or a scikit-learn
+        clusterer. "auto" is exact Ward while that takes seconds, two-step beyond, and average
+        linkage under another metric.
+    metric
+        Any metric of `distances`; by default Euclidean. With "precomputed", `data` is a matrix of
+        distances.
+    scale
+        auto, z, range, robust, decimal, none, log, rank or bins. "auto" is z, after taking the
+        logarithm of strongly skewed columns.
+    weights
+        Case weights: a column's name, or a number for each row.
+    seed
+        Fixes every random choice.
+    **options
+        Preparing: `categorical` and `ordered` columns; the number of `bins`; `variable_weights`;
+        `missing` ("drop", "pairwise" or "impute"); `reduce` ("components", "factors" or
+        "representatives") to so many `dimensions`.
+
+        Metrics: Minkowski's power `p`; `similarity`, for a matrix of similarities.
+
+        Trees: cut at a `height`; leave branches under `min_size` in no cluster; show the `branch`
+        that holds a named row; two-step's `linkage` and `n_leaves`.
+
+        k-means: `init`, `n_init`, `max_iter`, `tol`; starting `centres` in the original units, as
+        a table or a file; `classify_only`, to leave those centres where they are.
+
+        Others: a mixture's `covariance` form; `parameters` for a scikit-learn clusterer that
+        `method` names, such as "hdbscan"; the number of null `draws`; `merge` and `names`, as
+        `Analysis.merge` and `Analysis.rename` take them; and for a file, those of `read_table`.
+
+    Returns
+    -------
+    Analysis
+        The clusters, the verdict and the report.
+
+    Raises
+    ------
+    KlasterError
+        For a mistake in the data or the options. The message names its place and the way out.
+    """
+    main = {"columns": columns, "exclude": exclude, "label": label, "k": k, "method": method}
+    main |= {"metric": metric, "scale": scale, "weights": weights, "seed": seed}
+    settings, reading = split_options(main | options)
+    return analyze_rows(load_rows(data, settings, reading), settings)
+
+
+def analyze_rows(rows: RowsInMemory, settings: Settings) -> Analysis:
+    """Cluster rows that are already prepared, and study the clusters."""
+    study = Study(rows, rows.intake, cluster_rows(rows, settings), settings)
+    return Analysis.of(study, Outputs(rows))

@@ -1,0 +1,90 @@
+"""Partitions that are cuts of a tree: of the rows themselves, or of two-step's small groups."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError
+from klaster.partitions.two_step import two_step
+from klaster.trees.divisive import DIVISIVE_METHODS, divisive
+from klaster.trees.linkage import linkage
+from klaster.trees.space import Space
+from klaster.trees.tree import Tree
+from klaster.workflows.analysis.memory import RowsInMemory
+from klaster.workflows.analysis.partition import Clustering, Partition, Stored
+from klaster.workflows.analysis.rows import Block
+from klaster.workflows.analysis.settings import MOST_CLUSTERS, Settings
+from klaster.workflows.model.rules import Centres
+
+
+def build_tree(space: Space, method: str, weights: Floats) -> Tree:
+    """Build the tree by a linkage or a divisive method."""
+    build = divisive if method in DIVISIVE_METHODS else linkage
+    return build(space, method, weights=weights)
+
+
+def by_tree(rows: RowsInMemory, method: str, ks: list[int], settings: Settings) -> Clustering:
+    """Cut the rows' own tree."""
+    tree = build_tree(rows.space, method, rows.weights)
+    return cut_tree(method, tree, _own_leaves, None, ks, settings)
+
+
+def by_two_step(rows: RowsInMemory, ks: list[int], settings: Settings) -> Clustering:
+    """Cut the tree of many small groups of rows."""
+    options = settings.given("linkage", "n_leaves", "seed")
+    found = two_step(rows.points, weights=rows.weights, **options)
+    rule = Centres(found.centres, np.arange(len(found.centres)))
+    return cut_tree("two_step", found.tree, Stored(found.leaves), rule, ks, settings)
+
+
+def cut_tree(
+    method: str,
+    tree: Tree,
+    leaves: Callable[[Block], Ints],
+    rule: Centres | None,
+    ks: list[int],
+    settings: Settings,
+) -> Clustering:
+    """Cut `tree` at each k that it allows, and at the user's height."""
+    min_size, fixed_k, cuts = settings.min_size or 0, settings.fixed_k, {}
+    for k in ks:
+        try:
+            cuts[k] = tree.cut(k, min_size=min_size)
+        except KlasterError:
+            if k == fixed_k or (k == ks[0] and not fixed_k and settings.height is None):
+                raise
+    if settings.height is not None:
+        clusters = tree.cut(height=settings.height, min_size=min_size)
+        fixed_k = _checked_count(clusters, tree, settings.height)
+        cuts[fixed_k] = clusters
+    partitions = {k: Partition(leaves, cuts[k], rule) for k in sorted(cuts)}
+    recluster = partial(_recluster, tree.method, min_size / tree.weights.sum())
+    return Clustering(method, partitions, fixed_k, tree, recluster)
+
+
+def _own_leaves(block: Block) -> Ints:
+    return block.positions
+
+
+def _checked_count(clusters: Ints, tree: Tree, height: float) -> int:
+    k = int(clusters.max()) + 1
+    if not 0 < k <= MOST_CLUSTERS:
+        raise KlasterError(
+            f"The cut at height {height:g} gives {k:,} clusters, and an analysis describes 1 to "
+            f"{MOST_CLUSTERS}. Cut higher: the top of the tree is at {tree.heights.max():.4g}."
+        )
+    return k
+
+
+def _recluster(
+    method: str, least_share: float, space: Space, weights: Floats, ks: list[int]
+) -> dict[int, Ints]:
+    tree = build_tree(space, method, weights)
+    cuts = dict.fromkeys(ks, np.full(space.n_rows, -1))
+    for k in ks:
+        with suppress(KlasterError):  # too few large branches in this resample
+            cuts[k] = tree.cut(k, min_size=least_share * weights.sum())
+    return cuts

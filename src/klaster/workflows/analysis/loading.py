@@ -1,0 +1,152 @@
+"""From what the user gave, a path or a table, to the rows that are clustered."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats
+from klaster.errors import KlasterError, choose
+from klaster.explain.variables.reduction import Reduction, reduction
+from klaster.kernels.scatter import scatter
+from klaster.tables.inputs import as_frame, as_weights, is_frame
+from klaster.tables.preparation.fitting import OrderedRows
+from klaster.tables.preparation.prepared import Prepared, prepare
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.read import read_source
+from klaster.tables.reading.source import Source
+from klaster.trees.space import as_space
+from klaster.workflows.analysis.findings import Intake
+from klaster.workflows.analysis.memory import RowsInMemory
+from klaster.workflows.analysis.settings import Settings, as_list, flag
+from klaster.workflows.model.space import prepared_space
+
+_FOR_VARIABLES = (
+    *("columns", "exclude", "categorical", "ordered"),
+    *("scale", "bins", "variable_weights", "missing", "p"),
+)
+
+
+def split_options(options: dict[str, Any]) -> tuple[Settings, ReadOptions]:
+    """Sort a call's keywords into those of the analysis and those for reading a file."""
+    groups = [[field.name for field in fields(group)] for group in (Settings, ReadOptions)]
+    named = {choose("option", name, groups[0] + groups[1]): options[name] for name in options}
+    settings, reading = ({name: named[name] for name in group if name in named} for group in groups)
+    return Settings(**settings), ReadOptions(**reading)
+
+
+def load_rows(
+    data: Any, settings: Settings, reading: ReadOptions, set_aside: Sequence[Any] = ()
+) -> RowsInMemory:
+    """Read `data` if it is a path, and prepare it without the columns `set_aside`."""
+    is_file = isinstance(data, str | os.PathLike)
+    if not is_file and reading != ReadOptions():
+        raise KlasterError("Options such as sheet and encoding are for a file: pass its path.")
+    is_matrix = settings.metric == "precomputed" or (settings.similarity and not settings.metric)
+    if is_file:
+        source = read_source(data, reading)
+    else:
+        source = _source_of_matrix(data) if is_matrix else Source.of(as_frame(data))
+    file = "" if not is_file else source.path.name if source.path else "-"
+    intake = partial(Intake, file, reading, source.decisions, len(source.table))
+    if is_matrix:
+        return _matrix_rows(source, source.table if is_file else data, settings, set_aside, intake)
+    if settings.similarity:
+        raise KlasterError(f"--similarity is for a matrix, not for the metric {settings.metric}.")
+    if set_aside:
+        settings = replace(settings, exclude=[*as_list(settings.exclude), *set_aside])
+    return _table_rows(source, settings, intake)
+
+
+def _table_rows(source: Source, settings: Settings, intake: "partial[Intake]") -> RowsInMemory:
+    metric = settings.metric or "euclidean"
+    options = settings.given("label", "weights", *_FOR_VARIABLES)
+    prepared = prepare(source.table, metric=metric, **options)
+    places = np.flatnonzero(prepared.kept)
+    if len(places) < 2:
+        raise KlasterError(f"Clustering needs at least 2 rows, and only {len(places)} is usable.")
+    weights = np.ones(len(places)) if prepared.weights is None else prepared.weights
+    prepared, reduced = _reduced(prepared, weights, settings)
+    taken = intake(
+        len(places),
+        prepared.left_out,
+        prepared.gaps,
+        prepared.weights is not None,
+        metric,
+        prepared.roles,
+        prepared.preparation,
+        reduced,
+    )
+    names = _row_names(source, prepared, is_file=bool(taken.file))
+    space = prepared_space(prepared.preparation, prepared.matrix, names)
+    return RowsInMemory(source, taken, places, space, weights, prepared.order, prepared)
+
+
+def _reduced(
+    prepared: Prepared, weights: Floats, settings: Settings
+) -> tuple[Prepared, Reduction | None]:
+    """Replace the variables by a few components, factor scores or representatives, if asked to."""
+    if settings.reduce is None:
+        return prepared, None
+    if prepared.preparation.missing == "pairwise" or prepared.preparation.metric == "gower":
+        raise KlasterError(
+            "--reduce needs complete rows: not --missing pairwise or --metric gower."
+        )
+    rows = OrderedRows(prepared.matrix, weights, prepared.order)
+    sums = rows.summarise(lambda values, counts: scatter(values, weights=counts))
+    axes = pd.Index(prepared.preparation.axes)
+    found = reduction(sums, axes, settings.reduce, settings.dimensions, settings.seed)
+    matrix = found.linear.coefficients
+    return prepared.reduced(found.loadings.columns, matrix, -found.linear.centre @ matrix), found
+
+
+def _row_names(source: Source, prepared: Prepared, is_file: bool) -> pd.Index:
+    """Without a label column, a file's rows go by the numbers that its editor shows."""
+    if is_file and prepared.roles.label is None:
+        numbers = source.row_numbers.rename("row")
+        return numbers if prepared.kept.all() else numbers[prepared.kept]
+    rows = prepared.rows
+    return rows.to_flat_index().astype(str) if isinstance(rows, pd.MultiIndex) else rows
+
+
+def _source_of_matrix(data: Any) -> Source:
+    """Stand a table of no columns in for an array of distances, which may be condensed."""
+    if is_frame(data):
+        return Source.of(as_frame(data))
+    n_rows = len(data) if np.ndim(data) > 1 else round((1 + (1 + 8 * np.size(data)) ** 0.5) / 2)
+    return Source.of(pd.DataFrame(index=pd.RangeIndex(n_rows)))
+
+
+def _matrix_rows(
+    source: Source,
+    data: Any,
+    settings: Settings,
+    set_aside: Sequence[Any],
+    intake: "partial[Intake]",
+) -> RowsInMemory:
+    for name in settings.given(*_FOR_VARIABLES, "reduce"):
+        raise KlasterError(f"{flag(name)} is for variables, and a matrix of distances has none.")
+    weights, table = settings.weights, source.table
+    table = table.drop(columns=[choose("column", name, table.columns) for name in set_aside])
+    if weights is not None and not np.ndim(weights):
+        column = choose("column", weights, table.columns)
+        weights, table = table[column], table.drop(columns=column)
+    if settings.label is not None:
+        table = table.set_index(choose("column", settings.label, table.columns))
+    space = as_space(
+        table if is_frame(data) else data, "precomputed", similarity=settings.similarity
+    )
+    counts = as_weights(weights, space.n_rows)
+    places = np.flatnonzero(counts)
+    n_used, n_left = len(places), space.n_rows - len(places)
+    if n_used < 2:
+        raise KlasterError(f"Clustering needs at least 2 rows, and only {n_used} is usable.")
+    left_out = {"no_weight": n_left} if n_left else {}
+    taken = intake(n_used, left_out, {}, weights is not None, "precomputed")
+    return RowsInMemory(
+        source, taken, places, space.take(places), counts[places], np.arange(n_used), None
+    )

@@ -1,0 +1,120 @@
+"""The used rows of a table, or of a matrix of distances, that is held in memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.explain.axes import axis_names
+from klaster.explain.maps.classical import principal_coordinates
+from klaster.kernels.threads import run_blocks
+from klaster.tables.preparation.prepared import Prepared, typed_columns
+from klaster.tables.reading.source import Source
+from klaster.trees.space import Space
+from klaster.workflows.analysis.findings import Intake
+from klaster.workflows.analysis.rows import SAMPLE_ROWS, Block, Sample, Summary
+
+_BLOCK_CELLS = 1 << 19
+_LANDMARKS = 600
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class RowsInMemory:
+    """The `Rows` of a table in memory.
+
+    Attributes
+    ----------
+    source, intake
+        The table as it was read, and what was done to it.
+    places
+        The used rows' positions in that table.
+    space, weights
+        The used rows under the metric, and their case weights.
+    order
+        The used rows in an order that does not depend on the table's.
+    prepared
+        None for a matrix of distances.
+    """
+
+    source: Source
+    intake: Intake
+    places: Ints
+    space: Space
+    weights: Floats
+    order: Ints
+    prepared: Prepared | None
+
+    @cached_property
+    def points(self) -> Floats:
+        """The rows' Euclidean coordinates; under another metric, their principal coordinates."""
+        if self.space.coordinates is not None:
+            return self.space.coordinates
+        ordered, weights = self.space.take(self.order), self.weights[self.order]
+        found = principal_coordinates(ordered, weights=weights, most_landmarks=_LANDMARKS)
+        return found.values[np.argsort(self.order)]
+
+    @cached_property
+    def axes(self) -> pd.Index:
+        """The names of the coordinates."""
+        if self.prepared and self.space.coordinates is not None:
+            return pd.Index(self.prepared.preparation.axes)
+        return axis_names("dimension", self.points.shape[1])
+
+    def map(self, task: Callable[[Block], Result], stage: str | None = None) -> list[Result]:
+        """Call `task` on each block of rows, on all threads."""
+        points, axes = self.points, self.axes
+
+        def on_block(start: int, stop: int) -> Result:
+            rows, positions = slice(start, stop), np.arange(start, stop)
+            names, table = self.space.rows[rows], self._table_reader(positions)
+            return task(Block(positions, names, points[rows], axes, self.weights[rows], table))
+
+        return run_blocks(on_block, len(points), max(_BLOCK_CELLS // len(axes), 4096), stage)
+
+    def summarise(self, summary: Callable[[Block], Summary]) -> Summary:
+        """Call `summary` on each block, and merge the results in the blocks' order."""
+        parts: list[Any] = self.map(summary, "Describing the clusters")
+        merged: Summary = reduce(lambda first, second: first.merge(second), parts)
+        return merged
+
+    def sample(self, least_chance: Callable[[Block], Floats] | None, seed: int) -> Sample:
+        """Draw `SAMPLE_ROWS` typical rows, and others at the chances given for them."""
+        n_rows = len(self.order)
+        chances = np.full(n_rows, min(SAMPLE_ROWS / n_rows, 1))
+        draws = np.empty(n_rows)
+        draws[self.order] = (np.random.default_rng([seed, 3]).permutation(n_rows) + 0.5) / n_rows
+        is_typical = draws < chances
+        if least_chance:
+            chances = np.clip(np.concatenate(self.map(least_chance)), chances, 1)
+        taken = np.flatnonzero(draws < chances)
+        return Sample(
+            taken,
+            self.space.rows[taken],
+            self.points[taken],
+            self.axes,
+            self.weights[taken],
+            self._table_reader(taken),
+            self.space.take(taken),
+            self.prepared.values[taken] if self.prepared else None,
+            1 / chances[taken],
+            is_typical[taken],
+        )
+
+    def names(self, positions: Ints) -> pd.Index:
+        """Return the names of a few rows."""
+        return self.space.rows[positions]
+
+    def _table_reader(self, positions: Ints) -> Callable[[], pd.DataFrame]:
+        return partial(_described, self.prepared, self.places[positions])
+
+
+def _described(prepared: Prepared | None, places: Ints) -> pd.DataFrame:
+    if prepared is None:
+        return pd.DataFrame(index=pd.RangeIndex(len(places)))
+    return typed_columns(prepared.table.iloc[places], prepared.roles)

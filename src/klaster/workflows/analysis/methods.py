@@ -1,0 +1,56 @@
+"""Run the chosen method for each k."""
+
+from klaster.errors import KlasterError
+from klaster.evidence.sampling import count_distinct
+from klaster.partitions.auto import auto_method
+from klaster.partitions.lloyd import require_distinct
+from klaster.trees.space import Space
+from klaster.workflows.analysis.centres import by_kmeans, by_mixture
+from klaster.workflows.analysis.foreign import by_foreign
+from klaster.workflows.analysis.hierarchy import by_tree, by_two_step
+from klaster.workflows.analysis.memory import RowsInMemory
+from klaster.workflows.analysis.partition import Clustering
+from klaster.workflows.analysis.settings import TREE_METHODS, Settings
+
+_USUAL_KS = range(2, 11)
+_HEAD_ROWS = 1000
+_ON_COORDINATES = {"kmeans": by_kmeans, "two_step": by_two_step, "mixture": by_mixture}
+
+
+def cluster_rows(rows: RowsInMemory, settings: Settings) -> Clustering:
+    """Make the partitions that the settings ask for."""
+    space, ks = rows.space, ks_to_try(rows.space, settings)
+    method = _suited_method(space) if settings.method == "auto" else settings.method
+    if method in TREE_METHODS:
+        return by_tree(rows, method, ks, settings)
+    if not isinstance(method, str) or method not in _ON_COORDINATES:
+        return by_foreign(rows, ks, settings)
+    if space.coordinates is None:
+        obstacle = f"the metric {space.metric}"
+        if space.metric == "euclidean":
+            obstacle = "--missing pairwise"
+        raise KlasterError(
+            f"The method {method} works on complete Euclidean coordinates, so not with {obstacle}. "
+            "Drop that option, or use a tree such as --method average."
+        )
+    return _ON_COORDINATES[method](rows, ks, settings)
+
+
+def ks_to_try(space: Space, settings: Settings) -> list[int]:
+    """Return the user's range, or 2 to 10 and the user's k, as far as the distinct rows go."""
+    asked = settings.k_range or ([settings.fixed_k] if settings.fixed_k else [])
+    usual = [k for k in _USUAL_KS if k < max(space.n_rows, 3) and not settings.k_range]
+    ks = sorted({*asked, *usual})
+    n_distinct = count_distinct(space.take(slice(_HEAD_ROWS)))
+    if n_distinct < ks[-1] and space.n_rows > _HEAD_ROWS:
+        n_distinct = count_distinct(space)
+    if n_distinct < 2:
+        raise KlasterError("Every row is the same in the columns used, so there are no clusters.")
+    require_distinct(n_distinct, min(asked, default=2))
+    return [k for k in ks if k <= n_distinct]
+
+
+def _suited_method(space: Space) -> str:
+    if space.coordinates is not None:
+        return auto_method(*space.coordinates.shape)
+    return "ward" if space.metric == "euclidean" else "average"

@@ -1,0 +1,104 @@
+"""What a clustering method hands on: for each k, a way to put any block's rows in clusters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.trees.space import Space
+from klaster.trees.tree import Tree
+from klaster.workflows.analysis.findings import KMeansFit, MixtureFit
+from klaster.workflows.analysis.rows import Block
+from klaster.workflows.model.rules import Centres, Normals
+
+Recluster = Callable[[Space, Floats, list[int]], dict[int, Ints]]
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Rows in the method's own groups (leaves, or centres), and those groups in clusters.
+
+    Renumbering and merging change only the second step, so they touch no row.
+
+    Attributes
+    ----------
+    groups
+        Gives each row of a block its group from 0, or -1 for none.
+    clusters
+        Each group's cluster from 0, or -1 for none.
+    rule
+        The method's own rule for new rows, if it has one, with a label for each group.
+    fit
+        How the method got there.
+    """
+
+    groups: Callable[[Block], Ints]
+    clusters: Ints
+    rule: Centres | Normals | None = None
+    fit: KMeansFit | MixtureFit | None = None
+
+    @property
+    def k(self) -> int:
+        """The number of clusters."""
+        return int(self.clusters.max()) + 1
+
+    @property
+    def numbered_rule(self) -> Centres | Normals | None:
+        """The rule, giving clusters from 1."""
+        return self.rule and replace(self.rule, labels=numbered(self.clusters))
+
+    def codes(self, block: Block) -> Ints:
+        """Return the cluster from 0 of each of the block's rows, or -1 for none."""
+        return _looked_up(self.clusters, self.groups(block))
+
+    def mapped(self, new: Ints) -> "Partition":
+        """Return the partition in which each cluster has become ``new[cluster]``."""
+        return replace(self, clusters=_looked_up(new, self.clusters))
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """A method's partitions.
+
+    Attributes
+    ----------
+    method
+        The name of the method that ran.
+    partitions
+        By k.
+    fixed_k
+        The k that the options settle, if they do.
+    tree
+        The tree whose leaves are the partitions' groups, if there is one.
+    recluster
+        What clusters resamples: a method's name, or a function from some rows, their weights and
+        the ks to labels by k. None if stability has no meaning.
+    """
+
+    method: str
+    partitions: dict[int, Partition]
+    fixed_k: int | None
+    tree: Tree | None = None
+    recluster: str | Recluster | None = None
+
+
+class Stored:
+    """Groups that are held for every used row."""
+
+    def __init__(self, groups: Ints) -> None:
+        # Ten million rows have a label for each of nine partitions.
+        self.groups = groups.astype(np.min_scalar_type(-int(groups.max()) - 1))
+
+    def __call__(self, block: Block) -> Ints:
+        """Return the groups of the block's rows."""
+        return self.groups[block.positions].astype(np.int64)
+
+
+def numbered(codes: Ints) -> Ints:
+    """Turn clusters from 0 into clusters from 1. In both, -1 is none."""
+    return np.where(codes < 0, -1, codes + 1)
+
+
+def _looked_up(table: Ints, places: Ints) -> Ints:
+    return np.where(places < 0, -1, table[places])

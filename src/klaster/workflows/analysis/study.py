@@ -1,0 +1,158 @@
+"""From a method's partitions to the findings: number, sample, weigh the evidence, describe.
+
+Rows are reached only through `Rows`, so this is the same for a table of any size.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.evidence.original import Original
+from klaster.evidence.stability import Resamples, resample
+from klaster.evidence.verdict.assessment import Assessment, assess_partitions
+from klaster.tables.preparation.fitted import Preparation
+from klaster.trees.space import Space
+from klaster.workflows.analysis.findings import Intake, Solution
+from klaster.workflows.analysis.partition import Clustering, Partition, numbered
+from klaster.workflows.analysis.rows import SAMPLE_ROWS, Block, Rows, Sample
+from klaster.workflows.analysis.settings import Settings
+from klaster.workflows.analysis.solutions import Describer
+from klaster.workflows.analysis.summaries import Counted, count_clusters
+from klaster.workflows.analysis.tree_questions import cophenetic, tied_cuts
+from klaster.workflows.model.space import prepared_space
+
+_LEAST_SAMPLED = 50
+
+
+class Study:
+    """The evidence on a clustering, and its solutions before the analyst's changes.
+
+    Attributes
+    ----------
+    partitions, solutions
+        By k, numbered largest first.
+    assessment
+        The evidence, about the chosen k.
+    """
+
+    def __init__(
+        self, rows: Rows, intake: Intake, clustering: Clustering, settings: Settings
+    ) -> None:
+        self.rows, self.intake, self.settings = rows, intake, settings
+        self.method, self.tree, seed = clustering.method, clustering.tree, settings.seed
+        ks = list(clustering.partitions)
+        counted = count_clusters(rows, list(clustering.partitions.values()))
+        self.partitions = {k: each.partition for k, each in zip(ks, counted, strict=True)}
+        self.sample = rows.sample(_extra_chances(counted, intake.rows_used), seed)
+        self._describer = Describer(rows, self.sample, intake.preparation, seed)
+        self.projection = self._describer.projection()
+
+        self.sample_leaves, self.cophenetic, self._tied = None, None, set[int]()
+        if self.tree:
+            self.sample_leaves = counted[0].partition.groups(self.sample)
+            self.cophenetic = cophenetic(self.tree, self.sample, self.sample_leaves, seed)
+            if not settings.min_size:  # then k is not the number of branches at the cut
+                self._tied = tied_cuts(self.tree, self.sample, ks, seed)
+        self.assessment = self._assess(clustering.fixed_k)
+        self._resamples = self._resample(clustering)
+        assessments = [self.assessment.at(k) for k in ks]
+        self.solutions = dict(zip(ks, self._solve(counted, assessments, ks), strict=True))
+
+    def merged(self, k: int, new: Ints) -> tuple[Partition, Solution, Assessment]:
+        """Describe the partition into `k` once each cluster has become ``new[cluster]``."""
+        (counted,) = count_clusters(self.rows, [self.partitions[k].mapped(new)])
+        assessment = self.assessment.judge(self._labels(counted.partition))
+        (solution,) = self._solve([counted], [assessment], [k])
+        return counted.partition, solution, assessment
+
+    def _labels(self, partition: Partition) -> Ints:
+        return numbered(partition.codes(self.sample))
+
+    def _assess(self, fixed_k: int | None) -> Assessment:
+        settings, sample, preparation = self.settings, self.sample, self.intake.preparation
+        several = [k for k in self.partitions if k > 1]
+        has_vote = self.tree and several and not settings.min_size
+        return assess_partitions(
+            sample.space,
+            {k: self._labels(partition) for k, partition in self.partitions.items()},
+            method=self.method if self.tree else "kmeans",
+            k=fixed_k,
+            longest_branch=self.tree.longest_branch(several) if self.tree and has_vote else None,
+            original=preparation and _original(preparation, sample),
+            weights=sample.typical_weights,
+            draws=settings.draws,
+            seed=settings.seed,
+        )
+
+    def _resample(self, clustering: Clustering) -> Resamples | None:
+        sample, recluster = self.sample, clustering.recluster
+        if recluster is None or len(sample.rows) < 3:
+            return None
+
+        def on_rows(rows: Ints, ks: list[int]) -> dict[int, Ints]:
+            assert callable(recluster)
+            return recluster(sample.space.take(rows), sample.weights[rows], ks)
+
+        method = recluster if isinstance(recluster, str) else on_rows
+        weights, seed = sample.typical_weights, self.settings.seed
+        return resample(sample.space, list(self.partitions), method, weights=weights, seed=seed)
+
+    def _solve(
+        self, counted: Sequence[Counted], assessments: Sequence[Assessment], ks: Sequence[int]
+    ) -> list[Solution]:
+        """Describe partitions. `ks` are the method's own, which a merge has since lowered."""
+        evidence = [
+            (found.verdict, found.gaps, self._stability(each.partition, k))
+            for each, found, k in zip(counted, assessments, ks, strict=True)
+        ]
+        solutions = self._describer.solutions(counted, evidence)
+        if not self.tree:
+            return solutions
+        return [
+            replace(
+                solution, leaf_labels=numbered(each.partition.clusters), is_tied=k in self._tied
+            )
+            for solution, each, k in zip(solutions, counted, ks, strict=True)
+        ]
+
+    def _stability(self, partition: Partition, k: int) -> pd.Series:
+        if self._resamples is None:
+            return pd.Series(dtype=float, name="stability")
+        return self._resamples.stability(self._labels(partition), k)
+
+
+def _extra_chances(counted: Sequence[Counted], n_rows: int) -> "partial[Floats] | None":
+    """Give the rows of clusters that a plain sample would all but miss a better chance."""
+    if n_rows <= SAMPLE_ROWS:
+        return None
+    needy = [each for each in counted if each.n_rows.min() * SAMPLE_ROWS < _LEAST_SAMPLED * n_rows]
+    return partial(_least_chances, needy) if needy else None
+
+
+def _least_chances(counted: Sequence[Counted], block: Block) -> Floats:
+    chances = np.zeros(len(block.rows))
+    for each in counted:
+        by_cluster = np.append(_LEAST_SAMPLED / each.n_rows, 0)
+        np.maximum(chances, by_cluster[each.partition.codes(block)], out=chances)
+    return chances
+
+
+def _original(preparation: Preparation, sample: Sample) -> Original:
+    """Return the sample before scaling, where ratings and categories can be told from measures."""
+    compares_names = preparation.metric in ("hamming", "jaccard")
+    categories = [
+        place
+        for place, variable in enumerate(preparation.variables)
+        if compares_names or variable.kind == "category"
+    ]
+    table = pd.DataFrame(sample.values).astype(dict.fromkeys(categories, "category"))
+    return Original(table, partial(_as_clustered, preparation))
+
+
+def _as_clustered(preparation: Preparation, table: pd.DataFrame) -> Space:
+    values = np.ascontiguousarray(table.astype(np.float64))
+    return prepared_space(preparation, preparation.apply(values))

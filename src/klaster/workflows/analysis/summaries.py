@@ -1,0 +1,105 @@
+"""The two passes over all the rows. Each serves every partition at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from klaster.arrays import Floats, Ints
+from klaster.evidence.quality.reach import Reach, reach
+from klaster.explain.outliers import Remotest, Yardstick, remotest
+from klaster.explain.profiles.sums import Layout, ProfileSums, profile_sums
+from klaster.kernels.moments import Moments, moments
+from klaster.partitions.options import largest_first
+from klaster.workflows.analysis.partition import Partition
+from klaster.workflows.analysis.rows import Block, Rows, Summaries
+
+_LISTED_OUTLIERS = 10
+# Sums follow the order of the rows, so their last digits must not decide the clusters' numbers.
+_DIGITS = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Counted:
+    """A partition numbered largest first, with each cluster's moments and number of rows."""
+
+    partition: Partition
+    moments: Moments
+    n_rows: Ints
+    n_in_none: int
+
+    @property
+    def sizes(self) -> Floats:
+        """Each cluster's summed case weights."""
+        return self.moments.weight[:, 0]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What the second pass finds of one partition."""
+
+    reach: Reach
+    profile: ProfileSums | None
+    remotest: Remotest | None
+
+    def merge(self, other: "Measured") -> "Measured":
+        """Summarise the rows of both summaries."""
+        mine, theirs = (Summaries.of(vars(each).values()) for each in (self, other))
+        return Measured(*mine.merge(theirs).parts)
+
+
+def count_clusters(rows: Rows, partitions: Sequence[Partition]) -> list[Counted]:
+    """Find the clusters' sizes and centres, and number the clusters by them."""
+    counted = []
+    for partition, summary in zip(
+        partitions, rows.summarise(partial(_count, partitions)).parts, strict=True
+    ):
+        sums, n_rows = summary.parts
+        whole, sizes = sums.pooled(), sums.weight[:, 0]
+        places = (sums.mean - whole.low) / np.where(
+            whole.high > whole.low, whole.high - whole.low, 1
+        )
+        order = largest_first(sizes.round(_DIGITS - 3), places.round(_DIGITS))
+        renumbered = partition.mapped(np.argsort(order))
+        sums = sums.take(order.tolist())
+        counted.append(Counted(renumbered, sums, n_rows[order + 1], int(n_rows[0])))
+    return counted
+
+
+def measure_clusters(
+    rows: Rows,
+    counted: Sequence[Counted],
+    yardsticks: Sequence[Yardstick | None],
+    layout: Layout | None,
+) -> list[Measured]:
+    """Measure the rows from their centres, and sum their original columns by cluster."""
+    return list(rows.summarise(partial(_measure, counted, yardsticks, layout)).parts)
+
+
+def _count(partitions: Sequence[Partition], block: Block) -> Summaries:
+    def count(partition: Partition) -> Summaries:
+        codes, k = partition.codes(block), partition.k
+        n_rows = np.bincount(codes + 1, minlength=k + 1)
+        return Summaries((moments(block.points, codes, k, block.weights), n_rows))
+
+    return Summaries.of(map(count, partitions))
+
+
+def _measure(
+    counted: Sequence[Counted],
+    yardsticks: Sequence[Yardstick | None],
+    layout: Layout | None,
+    block: Block,
+) -> Summaries:
+    points, weights, first = block.points, block.weights, int(block.positions[0])
+
+    def measure(clusters: Counted, yardstick: Yardstick | None) -> Measured:
+        codes = clusters.partition.codes(block)
+        return Measured(
+            reach(points, codes, clusters.moments.mean, weights, block.rows),
+            layout and profile_sums(block.table, layout, codes, len(clusters.sizes), weights),
+            yardstick and remotest(yardstick, points, codes, weights, _LISTED_OUTLIERS, first),
+        )
+
+    return Summaries.of(map(measure, counted, yardsticks))

@@ -1,0 +1,1 @@
+"""Several methods on one table, beside each other, another grouping and random ones."""

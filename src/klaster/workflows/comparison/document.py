@@ -1,0 +1,132 @@
+"""The report of a comparison."""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from klaster import charts
+from klaster.charts.wording import counted, number, series
+from klaster.report.document import Block, Chart, Column, Command, Document, Section, Table, Text
+from klaster.workflows.comparison.findings import Compared
+
+_METHOD_COLUMNS: dict[Hashable, str | Column] = {
+    "method": "Method",
+    "verdict": "Verdict",
+    "cophenetic": "Cophenetic",
+    "coefficient": "Coefficient",
+    "explained": Column("Explained", "percent"),
+    "silhouette": "Silhouette",
+    "stability": "Stability",
+    "largest": "Largest",
+    "smallest": "Smallest",
+}
+_CHANCE_COLUMNS: dict[Hashable, str | Column] = {
+    "grouping": "Grouping",
+    "explained": Column("Explained", "percent"),
+    "random_mean": Column("Random: mean", "percent"),
+    "random_high": Column("Random: best 5%", "percent"),
+}
+_ALIKE, _UNLIKE = 0.8, 0.4
+
+
+def comparison_document(found: Compared) -> Document:
+    """Write the report."""
+    intake = found.first.intake
+    sections = [
+        Section("Do the methods agree?", list(_method_blocks(found))),
+        Section("The trees", list(_tree_blocks(found))),
+        Section("Cluster by cluster", list(_cross_blocks(found))),
+        Section("Against chance", list(_chance_blocks(found))),
+        Section("Data and method", list(_data_blocks(found))),
+    ]
+    subtitle = f"{counted(intake.rows_used, 'row')}, {counted(found.k, 'cluster')}"
+    title = f"Methods compared on {intake.file}" if intake.file.strip("-") else "Methods compared"
+    return Document(title, subtitle, [section for section in sections if section.blocks])
+
+
+def _method_blocks(found: Compared) -> Iterator[Block]:
+    methods = list(found.analyses)
+    yield Text(_conclusion(found), "lead", brief=True)
+    chooser = f" The evidence on {methods[0]} chose that number." if found.is_k_chosen else ""
+    separating = found.methods.index[found.methods["verdict"] == "separated"]
+    gaps = (
+        f"Gaps lie between the clusters of {series(separating)}."
+        if len(separating)
+        else "No method's clusters have gaps between them, so they are segments, not groups."
+    )
+    yield Text(f"Each made {counted(found.k, 'cluster')}.{chooser} {gaps}", brief=True)
+    reading = (
+        "A cophenetic correlation near 1 means that the tree mirrors the distances. It favours "
+        "trees that only split off outliers, so read it beside the smallest cluster's size. "
+        "Stability is the least stable cluster's."
+    )
+    yield Table(
+        "methods", "The methods", found.methods, reading, columns=_METHOD_COLUMNS, brief=True
+    )
+    if len(found.adjusted_rand) > 1:
+        reading = "The adjusted Rand index: 1 for the same groups, and about 0 for unrelated ones."
+        title = "Agreement (adjusted Rand index)"
+        yield Table(
+            "adjusted_rand", title, found.adjusted_rand, reading, style="shaded", brief=True
+        )
+
+
+def _conclusion(found: Compared) -> str:
+    methods = list(found.analyses)
+    if found.against:
+        with_other = found.adjusted_rand.loc[methods, found.against]
+        return (
+            f"{with_other.idxmax()} agrees best with {found.against}: its adjusted Rand index is "
+            f"{number(with_other.max(), 2)}, where 1 is the same groups and 0 is chance."
+        )
+    if len(methods) == 1:
+        return f"{methods[0]} is compared only with random groupings."
+    between = found.adjusted_rand.to_numpy()[np.triu_indices(len(methods), 1)]
+    if between.min() >= _ALIKE:
+        return "The methods find much the same clusters."
+    if between.max() < _UNLIKE:
+        return "The methods disagree: these clusters depend on the method."
+    first, second = (methods[each[between.argmax()]] for each in np.triu_indices(len(methods), 1))
+    return f"The methods agree only in part; {first} and {second} are the most alike."
+
+
+def _tree_blocks(found: Compared) -> Iterator[Block]:
+    trees = {method: each.tree for method, each in found.analyses.items() if each.tree}
+    if trees:
+        labels = {method: found.analyses[method].solution.leaf_labels for method in trees}
+        spec = charts.dendrograms.spec(trees, found.k, labels=labels)
+        reading = "Each tree has its own scale of heights, and numbers its clusters largest first."
+        yield Chart("dendrograms", "Dendrograms", spec, reading)
+
+
+def _cross_blocks(found: Compared) -> Iterator[Block]:
+    methods = list(found.analyses)
+    other = found.against or methods[0]
+    for method in methods if found.against else methods[1:]:
+        table = found.agreements[method].cross_table.rename_axis(method)
+        reading = "Where groupings agree, each line and each column has one large count."
+        title = f"{method} (down) against {other} (across)"
+        yield Table(f"cross_{method.lower()}", title, table, reading)
+
+
+def _chance_blocks(found: Compared) -> Iterator[Block]:
+    for target, table in found.explained.groupby("target"):
+        columns, reading = (
+            _CHANCE_COLUMNS,
+            (
+                "Clusters made from these variables beat random groups even in noise, so this shows "
+                "how much they capture, and the verdict shows whether they are real."
+            ),
+        )
+        if target == "outcome":
+            columns = columns | {"share_as_good": Column("p", "p")}
+            reading = "p is the share of random groupings of the same sizes that explain as much."
+        what = found.outcome if target == "outcome" else "the variables"
+        frame = table.drop(columns="target").set_index("grouping")
+        is_brief = target == "outcome" or bool(found.against)
+        title = f"Share of the scatter of {what} explained"
+        yield Table(f"explained_{target}", title, frame, reading, columns=columns, brief=is_brief)
+
+
+def _data_blocks(found: Compared) -> Iterator[Block]:
+    yield Command(found.command)
