@@ -78,7 +78,8 @@ class Column:
     style
         "auto" gives all its numbers the same decimals if it can, and "mixed" gives each three
         digits. "percent" takes shares from 0 to 1, and "share" also tints them, as "shaded" tints
-        values from -1 to 1. "plain" is for years and codes. "cluster" shows numbers in their colours.
+        values from -1 to 1. "plain" is for years and codes. "cluster" shows the clusters'
+        numbers in their colours.
     cluster
         The cluster whose number and colour go before the heading.
     """

@@ -51,7 +51,8 @@ def data_and_method(findings: Findings) -> Iterator[Block]:
 def _account(findings: Findings) -> Iterator[str]:
     intake = findings.intake
     on = f" on {series(findings.columns, 6)}" if findings.columns else ""
-    yield f"{counted(intake.rows_used, 'row was', 'rows were')} clustered{on} by {method_name(findings)}."
+    rows = counted(intake.rows_used, "row was", "rows were")
+    yield f"{rows} clustered{on} by {method_name(findings)}."
     if findings.settings.method == "auto" and findings.method == "two_step":
         yield "An exact tree of so large a table would have been slow."
     if intake.preparation and (logged := intake.preparation.logged):

@@ -46,9 +46,10 @@ def methods_paragraph(findings: Findings, solution: Solution) -> str:
     """Say what was done, fully enough for a reader to judge it."""
     intake = findings.intake
     on = f" on {counted(len(findings.columns), 'variable')} ({series(findings.columns, 12)})"
+    on = on if findings.columns else ""
     weighted = ", with case weights" if intake.is_weighted else ""
     sentences = [
-        f"We clustered {counted(intake.rows_used, 'case')}{on if findings.columns else ''}{weighted}.",
+        f"We clustered {counted(intake.rows_used, 'case')}{on}{weighted}.",
         *_preparing(findings),
         *_clustering(findings, solution),
         *_judging(findings, solution),
@@ -64,7 +65,7 @@ def _preparing(findings: Findings) -> Iterator[str]:
             yield "Similarities were converted to distances."
         return
     if count := intake.left_out.get("missing_value"):
-        yield f"{counted(count, 'further case was', 'further cases were')} excluded for missing values."
+        yield f"Missing values excluded {counted(count, 'further case')}."
     elif intake.missing_values and preparation.missing != "drop":
         pairwise = preparation.missing == "pairwise"
         yield f"Missing values were {'omitted pair by pair' if pairwise else 'imputed'}."
@@ -73,7 +74,7 @@ def _preparing(findings: Findings) -> Iterator[str]:
     yield from _scaling(preparation)
     if reduction := intake.reduction:
         reduced = counted(reduction.loadings.shape[1], _REDUCTIONS[reduction.method])
-        yield f"They were reduced to {reduced}, holding {percent(reduction.share)} of their variance."
+        yield f"They were reduced to {reduced}, with {percent(reduction.share)} of the variance."
 
 
 def _scaling(preparation: Preparation) -> Iterator[str]:
@@ -144,8 +145,8 @@ def _judging(findings: Findings, solution: Solution) -> Iterator[str]:
             f", on {test.n_rows:,} of the cases" if test.n_rows < findings.intake.rows_used else ""
         )
         yield (
-            f"The within-cluster share of the variance was tested against {test.draws} {null}{sample} "
-            f"({p_phrase(test.p_value)}, corrected for the search over k)."
+            f"The within-cluster share of the variance was tested against {test.draws} "
+            f"{null}{sample} ({p_phrase(test.p_value)}, corrected for the search over k)."
         )
     if solution.stability.notna().any():
         low, high = solution.stability.min(), solution.stability.max()

@@ -66,7 +66,7 @@ def _gaps(solution: Solution) -> Iterator[str]:
 
 def _other_solutions(findings: Findings, solution: Solution) -> Iterator[str]:
     if solution.k != findings.k:
-        yield f"This is an alternative to the chosen solution, which has {counted(findings.k, 'cluster')}."
+        yield f"This is an alternative: the chosen solution has {counted(findings.k, 'cluster')}."
     elif solution.verdict != "separated":
         ks = [k for k, each in findings.solutions.items() if each.verdict == "separated"]
         if ks:

@@ -80,6 +80,7 @@ function describe(row) {
   const places = [["map", "Show its point"], ["tree", "Show its branch"]];
   return [
     element("strong", {}, labels[row]),
+    " ",
     ...where.map((part) => element("span", {}, part, " ")),
     ...places.filter(([kind]) => firstShown(kind)).map(([kind, text]) => action(() => goTo(kind), text)),
   ];

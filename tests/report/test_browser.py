@@ -1,0 +1,139 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import klaster as kl
+from klaster.charts.style import colour
+from klaster.report.saving import write_page
+from tests import reference
+from tests.charts import AWKWARD, AWKWARD_COLUMNS
+from tests.report import HOSTILE, sample_document
+
+BOXES = "texts => texts.map((text) => text.getBoundingClientRect().toJSON())"
+OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+
+
+@pytest.fixture(scope="module")
+def countries():
+    return kl.analyze(reference.DATA / "gapminder2007.csv", k=range(2, 6), draws=19)
+
+
+@pytest.fixture(scope="module")
+def report(countries, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    countries.save(path)
+    return path
+
+
+def chart(page, name):
+    return page.locator(f"figure[data-name={name}]:visible .plot[data-drawn]")
+
+
+def test_every_chart_has_marks_and_no_map_label_overlaps(visit, report):
+    page = visit(report)
+    for summary in page.locator("summary:visible").all():
+        summary.click()
+    page.settle()
+    plots = page.locator(".plot:visible").all()
+    assert len(plots) >= 11
+    for plot in plots:
+        assert plot.locator(".role-mark path, .role-mark line").count() > 1
+    boxes = chart(page, "map").locator(".role-mark text:not([stroke])").evaluate_all(BOXES)
+    assert len(boxes) > 135
+    for one, other in combinations(boxes, 2):
+        across = min(one["right"], other["right"]) - max(one["left"], other["left"])
+        down = min(one["bottom"], other["bottom"]) - max(one["top"], other["top"])
+        assert min(across, down) < 0.5
+
+
+def test_the_keyboard_moves_everything_through_k(visit, report, countries):
+    page = visit(report)
+    page.locator("#k input:checked").focus()
+    page.keyboard.press("ArrowRight")
+    k = countries.k + 1 if countries.k < 5 else 2
+    expect(page.locator(".cards:visible article")).to_have_count(k)
+    expect(page.locator(".command:visible")).to_have_text(countries.command(k))
+    expect(chart(page, "dendrogram").locator(".mark-rect.role-mark path")).to_have_count(k)
+    for cluster, size in countries.solutions[k].sizes.items():
+        points = chart(page, "map").locator(f".role-mark path[fill='{colour(cluster)}']")
+        expect(points).to_have_count(size)
+
+
+def test_search_shows_a_rows_cluster_point_and_branch(visit, report, countries):
+    page = visit(report)
+    page.get_by_role("searchbox").fill("norw")
+    cluster = countries.labels[reference.table("gapminder2007").index == "Norway"].item()
+    expect(page.locator("#found")).to_contain_text(f"Norway is in cluster {cluster}")
+    page.keyboard.press("Enter")
+    expect(chart(page, "map").locator(".marker_marks path")).to_be_in_viewport()
+    page.get_by_role("button", name="Show its branch").click()
+    tree = chart(page, "dendrogram")
+    expect(tree.get_by_text("Norway")).to_be_in_viewport()
+    expect(tree.get_by_text("Zambia")).to_have_count(0)
+    page.get_by_role("button", name="Whole tree").click()
+    expect(tree.get_by_text("Zambia")).to_have_count(1)
+    page.get_by_role("searchbox").fill("Atlantis")
+    expect(page.locator("#found")).to_contain_text("No row has that label")
+    expect(page.locator(".marker_marks path")).to_have_count(0)
+
+
+def test_hover_names_a_row_and_a_branch_opens(visit, report, countries):
+    page = visit(report)
+    page.settle()
+    chart(page, "map").locator(".mark-symbol.role-mark path").first.hover(force=True)
+    expect(page.locator("#vg-tooltip-element")).to_contain_text("Cluster")
+    page.get_by_role("button", name="Open the branch of cluster 2").press("Enter")
+    labels = chart(page, "dendrogram").locator(".role-mark text")
+    expect(labels).to_have_count(countries.solution.sizes[2])
+    chart(page, "dendrogram").locator(".role-mark path[opacity='0']").nth(1).click(force=True)
+    expect(labels).not_to_have_count(countries.solution.sizes[2])
+
+
+def test_tables_sort_by_value_and_text_stays_text(visit, tmp_path):
+    write_page(sample_document(), tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    expect(page.locator(".lead")).to_have_text(HOSTILE)
+    table = page.locator("[data-name=sizes]:visible")
+    for heading, clusters in [("Rows", "321"), ("Rows", "123"), ("p", "132"), ("p", "312")]:
+        table.get_by_role("button", name=heading).press("Enter")
+        expect(table.locator("td:first-child")).to_have_text(list(clusters))
+
+
+def test_awkward_names_stay_as_typed(visit, tmp_path):
+    values = np.random.default_rng(0).normal(size=(8, 4))
+    table = pd.DataFrame(values, columns=AWKWARD_COLUMNS).assign(name=AWKWARD)
+    kl.analyze(table, k=2, draws=19).rename({1: HOSTILE}).save(tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    page.settle()
+    for name, shown in [("dendrogram", AWKWARD), ("map", AWKWARD), ("means", AWKWARD_COLUMNS)]:
+        assert set(shown) <= set(chart(page, name).locator("text").all_text_contents())
+    page.get_by_role("searchbox").fill("</scr")
+    expect(page.locator("#found strong")).to_have_text("</script>")
+
+
+def test_the_page_reads_without_javascript(visit, report, countries):
+    page = visit(report, java_script_enabled=False)
+    expect(page.locator(".lead:visible")).to_have_count(1)
+    expect(page.locator(".cards:visible article")).to_have_count(countries.k)
+    expect(page.locator("[data-name=roles]")).to_contain_text("gdpPercap")
+    expect(page.locator(".controls")).to_be_hidden()
+
+
+def test_the_page_fits_a_phone_and_prints_without_its_controls(visit, report):
+    page = visit(report, viewport={"width": 360, "height": 740})
+    page.settle()
+    assert page.evaluate(OVERFLOW) <= 0
+    page.emulate_media(media="print")
+    expect(page.locator(".controls")).to_be_hidden()
+    expect(chart(page, "dendrogram")).to_be_visible()
+
+
+def test_the_notebook_view_works_in_its_frame(visit, countries, tmp_path):
+    path = tmp_path / "notebook.html"
+    path.write_text(f"<meta charset=utf-8>{countries._repr_html_()}", encoding="utf-8")
+    frame = visit(path).frame_locator("iframe")
+    frame.get_by_role("link", name="Maps").click()
+    expect(chart(frame, "map")).to_be_in_viewport(timeout=60_000)
