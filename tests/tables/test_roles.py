@@ -8,8 +8,11 @@ import pytest
 
 from klaster import KlasterError
 from klaster.tables.preparation.prepared import prepare
+from klaster.trees.divisive import DIVISIVE_METHODS
+from klaster.trees.linkage import LINKAGES
 from tests import reference
 
+TREE_METHODS = (*LINKAGES, *DIVISIVE_METHODS)
 N = 200
 rng = np.random.default_rng(0)
 MEASURES = pd.DataFrame(rng.normal(size=(N, 2)), columns=["a", "b"])
@@ -58,7 +61,10 @@ def role(name, cells, **options):
         ("note", [f"note {n // 2}" for n in range(N)], "free_text"),
         ("picture", [b"\xff", b"\x00"] * (N // 2), "free_text"),
         ("price", ["call us", *MEASURES["a"][1:]], "stray_text"),
-        ("cluster", WHOLE % 3 + 1, "earlier_result"),
+        *(
+            (f"cluster{ending}", WHOLE % 3 + 1, "earlier_result")
+            for ending in ("", "_k3_2", "_HDBSCAN", *(f"_{name}" for name in TREE_METHODS))
+        ),
     ],
 )  # fmt: skip
 def test_set_aside(name, cells, reason):
@@ -73,6 +79,7 @@ def test_set_aside(name, cells, reason):
             for name in (
                 "paid", "acid", "number of children", "no_of_items", "years", "visits per year",
                 "price index", "distance", "time", "phone calls", "zip_count", "idle", "Grid",
+                "cluster_size",
             )
         ),
         ("index", MEASURES["a"] ** 2),
