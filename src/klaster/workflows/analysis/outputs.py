@@ -45,7 +45,7 @@ class Outputs:
         names = self.rows.space.rows.astype(str)
         if str(row) not in names and len(names) > SAMPLE_ROWS:  # too many to suggest the nearest
             raise KlasterError(f"No clustered row is named '{row}'.")
-        name = str(row) if str(row) in names else choose("row", row, names.unique())
+        name = str(row) if str(row) in names else choose("clustered row", row, names.unique())
         cluster = int(self._codes(partition)[np.argmax(names == name)])
         if cluster < 0:
             raise KlasterError(f"The row '{name}' is in no cluster.")
