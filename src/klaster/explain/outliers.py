@@ -10,11 +10,15 @@ from klaster.arrays import Flags, Floats, Ints
 from klaster.errors import KlasterError
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.kernels.threads import run_blocks
-from klaster.tables.inputs import as_groups, as_matrix, as_weights
+from klaster.partitions.kmeans import kmeans
+from klaster.partitions.options import as_count
+from klaster.tables.inputs import Matrix, as_groups, as_matrix, as_weights
 
 _LEAST_ROWS = 5
 _LEAST_SHARE = 0.005
 _NEVER_TINY_SHARE = 0.1
+_RING_ROWS, _RING_SHARE = 30, 0.03
+_USUAL_K, _ROWS_A_CLUSTER = 8, 25
 _MOST_REASONS = 3
 _BLOCK_CELLS = 1 << 17
 
@@ -76,7 +80,16 @@ class Remotest:
         return Remotest(self.top, n_unusual, *kept)
 
 
-def outliers(X: Any, labels: Any, *, top: int | None = 20, weights: Any = None) -> Outliers:
+def outliers(
+    X: Any,
+    labels: Any = None,
+    *,
+    k: int | None = None,
+    min_size: int | None = None,
+    top: int | None = 20,
+    weights: Any = None,
+    seed: int = 0,
+) -> Outliers:
     """Rank rows by how far they lie from their cluster, and name the variables that make it so.
 
     Parameters
@@ -85,26 +98,40 @@ def outliers(X: Any, labels: Any, *, top: int | None = 20, weights: Any = None) 
         Rows x columns of numbers, on comparable scales.
     labels
         Each row's cluster. A row in none, or in a tiny one, is measured from the nearest other.
+        By default, k-means finds the clusters.
+    k
+        How many it finds: by default 8, or one for every 25 rows if that is fewer.
+    min_size
+        A cluster of fewer rows is tiny. By default 0.5% of the rows, or up to 30 rows where
+        that is at most 3%, and at least 5.
     top
         How many rows to list; None lists them all.
     weights
         Case weights. A row of no weight is not ranked.
+    seed
+        Fixes the starts of k-means.
     """
     matrix = as_matrix(X, allow_symmetric=True)
     values, n_rows = matrix.values, len(matrix.values)
-    if top is not None and top < 1:
-        raise KlasterError(f"top must be 1 or more, not {top}.")
+    top = n_rows if top is None else as_count("top", top)
     counts = as_weights(weights, n_rows)
+    if labels is None:
+        labels = _find_clusters(matrix, k, counts, seed)
+    elif k is not None:
+        raise KlasterError("Give either the clusters' labels, or k to have them found.")
     groups = as_groups(labels, n_rows)
     codes, n_clusters = groups.codes, len(groups.names)
     sizes = np.bincount(codes[counts > 0] + 1, minlength=n_clusters + 1)[1:]
-    is_tiny = tiny_clusters(sizes)
+    ring_size = min(_RING_ROWS, _RING_SHARE * sizes.sum())
+    is_tiny = tiny_clusters(sizes) | (sizes < min(ring_size, sizes.max()))
+    if min_size is not None:
+        is_tiny = sizes < min(as_count("min_size", min_size), sizes.max())
     regular = np.where(is_tiny[codes], -1, codes)
     measure = yardstick(scatter(values, regular, n_clusters, counts), sizes)
 
     def summarise(start: int, stop: int) -> Remotest:
         block = values[start:stop], codes[start:stop], counts[start:stop]
-        return remotest(measure, *block, top or n_rows, start)
+        return remotest(measure, *block, top, start)
 
     first, *others = run_blocks(summarise, n_rows, max(_BLOCK_CELLS // values.shape[1], 256))
     found = first.merge(*others)
@@ -121,7 +148,7 @@ def tiny_clusters(sizes: Ints) -> Flags:
 
 def yardstick(sums: Scatter, sizes: Ints) -> Yardstick:
     """Make the yardstick from the sums of the clusters that are not tiny, and all row counts."""
-    is_tiny = tiny_clusters(sizes)
+    is_tiny = sums.weight == 0
     pooled = sums.squares.sum() / sums.weight.sum()
     if pooled == 0:  # every cluster is one point, so distances stay as they are
         return Yardstick(sums.mean, np.ones(len(sizes)), is_tiny, 0.0)
@@ -175,6 +202,14 @@ def outliers_from(
         table[f"deviation_{number}"] = deviations
         table[f"share_{number}"] = deviations**2 / np.where(squares > 0, squares, 1)
     return Outliers(pd.DataFrame(table, rows), measure.limit, found.n_unusual)
+
+
+def _find_clusters(matrix: Matrix, k: int | None, weights: Floats, seed: int) -> Any:
+    if k is None:
+        used = np.flatnonzero(weights)
+        some = matrix.values[used[:: len(used) // 1000 + 1]]
+        k = max(min(_USUAL_K, len(used) // _ROWS_A_CLUSTER, len(np.unique(some, axis=0)) // 2), 1)
+    return kmeans(matrix.values, k, weights=weights, seed=seed).labels
 
 
 def _squared_lengths(vectors: Floats) -> Floats:

@@ -51,6 +51,11 @@ class NormalRule:
         logs: Floats = -2 * np.log(self.spheres.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return logs
 
+    @cached_property
+    def separations(self) -> Floats:
+        """The `squared_distances` of the means themselves."""
+        return self.squared_distances(self.means)
+
     def squared_distances(self, values: Floats) -> Floats:
         """Return rows x groups of squared Mahalanobis distances to the means."""
         squares, spheres = np.empty((len(self.means), len(values))), self.spheres
@@ -84,5 +89,5 @@ class NormalRule:
 
     def decide(self, posteriors: Floats) -> Ints:
         """Return each row's group of least expected cost: the likeliest, if costs are equal."""
-        groups: Ints = (posteriors @ self.costs).argmin(axis=1)
+        groups: Ints = (self.costs.T @ posteriors.T).argmin(axis=0)
         return groups

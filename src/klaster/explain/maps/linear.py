@@ -16,7 +16,7 @@ from klaster.explain.axes import (
     correlations_with_axes,
     descending_eigen,
 )
-from klaster.explain.discriminant.canonical import canonical_directions
+from klaster.explain.discriminant.canonical import Canonical, canonical_directions
 from klaster.explain.discriminant.screening import screen
 from klaster.explain.maps.projection import Projection
 from klaster.kernels.scatter import Scatter
@@ -39,7 +39,13 @@ def canonical_map(sums: Scatter, matrix: Matrix, n_axes: int) -> Projection:
     _refuse_one_point(sums)
     if np.count_nonzero(sums.weight) < 2:
         raise KlasterError("A canonical map needs two groups or more. For one, use method 'pca'.")
-    canonical = canonical_directions(sums, screen(sums))
+    return map_on_directions(canonical_directions(sums, screen(sums)), sums, matrix, n_axes)
+
+
+def map_on_directions(
+    canonical: Canonical, sums: Scatter, matrix: Matrix, n_axes: int
+) -> Projection:
+    """Place rows on canonical directions that are already found."""
     linear = LinearMap(sums.centre, canonical.linear.coefficients[:, :n_axes])
     axes = {"eigenvalue": canonical.eigenvalues, "share": canonical.shares}
     return _linear_map("canonical", "canonical", axes, linear, sums.total, matrix)

@@ -1,0 +1,239 @@
+"""`discriminant`: fit a rule, validate it, and gather the tables that describe it."""
+
+import warnings
+from dataclasses import astuple
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError, choose
+from klaster.explain.axes import correlations_with_axes
+from klaster.explain.discriminant import tables
+from klaster.explain.discriminant.canonical import canonical_directions
+from klaster.explain.discriminant.choices import as_costs, as_priors
+from klaster.explain.discriminant.fitting import Fit, Recipe, estimate, kept_columns
+from klaster.explain.discriminant.result import DiscriminantAnalysis
+from klaster.explain.discriminant.rule import NormalRule
+from klaster.explain.discriminant.validation import (
+    FOLDS,
+    MOST_ROWS_REFITTED,
+    leave_one_out,
+    refitted,
+)
+from klaster.explain.maps.linear import map_on_directions
+from klaster.kernels.threads import run_blocks, single_threaded_blas
+from klaster.partitions.options import as_count
+from klaster.tables.inputs import Groups, Matrix, as_groups, as_matrix, as_weights
+
+MOST_GROUPS = 1_000
+_BLOCK_CELLS = 1 << 16
+
+
+def discriminant(
+    X: Any,
+    labels: Any,
+    method: str = "linear",
+    *,
+    priors: Any = "proportional",
+    costs: Any = None,
+    stepwise: bool = False,
+    f_enter: float = 3.84,
+    f_remove: float = 2.71,
+    weights: Any = None,
+    seed: int = 0,
+) -> DiscriminantAnalysis:
+    """Find how known groups differ, and a rule that tells them apart.
+
+    Constant and collinear columns are left out, with a warning that names them.
+
+    Parameters
+    ----------
+    X
+        Rows x columns of numbers. Their scales do not matter.
+    labels
+        Each row's group. A row whose label is missing or -1 does not train the rule, and is
+        classified by it.
+    method
+        linear, or quadratic, in which each group has its own covariance matrix.
+    priors
+        "proportional", "equal", or a number for each group, as a list or a mapping.
+    costs
+        A table of true x predicted groups; or a mapping from a true group, or from a pair
+        (true, predicted), to the cost of that error. Other errors cost 1.
+    stepwise, f_enter, f_remove
+        Whether to select the variables by Wilks' lambda, and the thresholds for that.
+    weights
+        Case weights.
+    seed
+        Fixes the folds in which a stepwise rule is validated, above 200 rows.
+    """
+    matrix = as_matrix(X)
+    groups, counts = as_groups(labels, len(matrix.rows)), as_weights(weights, len(matrix.rows))
+    recipe = as_recipe(groups, counts, method, priors, costs, stepwise, f_enter, f_remove)
+    found = discriminate(matrix, groups, counts, recipe, seed)
+    for note in found.notes:
+        warnings.warn(note, stacklevel=2)
+    return found
+
+
+def as_recipe(
+    groups: Groups,
+    weights: Floats,
+    method: str,
+    priors: Any,
+    costs: Any,
+    stepwise: bool,
+    f_enter: float,
+    f_remove: float,
+) -> Recipe:
+    """Check the groups, and the options that `discriminant` describes."""
+    sizes = np.bincount(groups.codes + 1, weights, len(groups.names) + 1)[1:]
+    count = np.count_nonzero(sizes)
+    if count < 2:
+        raise KlasterError("The rows are all of one class. Give two groups or more to tell apart.")
+    if count > MOST_GROUPS or sizes.sum() < count + 1 - 1e-9:
+        raise KlasterError(
+            f"There are {count:,} groups for {sizes.sum():,.0f} rows. Give groups of several rows, "
+            f"and at most {MOST_GROUPS:,} of them."
+        )
+    is_number = isinstance(f_enter, Real) and isinstance(f_remove, Real)
+    if not (is_number and 0 <= f_remove < f_enter):
+        raise KlasterError(
+            f"f_remove ({f_remove}) must be 0 or more, and below f_enter ({f_enter})."
+        )
+    return Recipe(
+        choose("method", method, ("linear", "quadratic")) == "quadratic",
+        as_priors(priors, sizes, groups.names),
+        as_costs(costs, groups.names),
+        (f_enter, f_remove) if stepwise else None,
+    )
+
+
+def discriminate(
+    matrix: Matrix, groups: Groups, weights: Floats, recipe: Recipe, seed: int
+) -> DiscriminantAnalysis:
+    """Run the analysis on checked input."""
+    codes = np.where(weights > 0, groups.codes, -1)
+    with single_threaded_blas():
+        fit = estimate(matrix.values, codes, weights, recipe)
+        if fit.rule is None:
+            raise KlasterError(
+                f"No variable separates the groups with an F of {recipe.thresholds[0]:g}. Lower "
+                "--f-enter, or do without --stepwise."
+                if recipe.thresholds
+                else "Every column is constant, so nothing tells the groups apart."
+            )
+        squares = fit.rule.squared_distances(kept_columns(matrix.values, fit.screening.kept))
+        posteriors, validated = _posteriors(fit, fit.rule, squares, codes, weights)
+        folds = None
+        if recipe.thresholds:
+            known = np.flatnonzero(codes >= 0)
+            rows = matrix.values[known], codes[known], weights[known]
+            validated[known] = refitted(*rows, recipe, as_count("seed", seed, 0))
+            folds = FOLDS if len(known) > MOST_ROWS_REFITTED else None
+        names, columns = groups.names.rename("group"), matrix.columns.rename("variable")
+        return DiscriminantAnalysis(
+            **_coefficients(fit, fit.rule, matrix, names),
+            **_decisions(fit, fit.rule, matrix, groups, weights, squares, posteriors, validated),
+            means=pd.DataFrame(fit.sums.mean, names, columns)[fit.sums.weight > 0],
+            variables=tables.variable_table(fit, columns),
+            steps=pd.DataFrame(
+                [(columns[step.variable], *astuple(step)[1:]) for step in fit.steps],
+                pd.Index(np.arange(1, len(fit.steps) + 1), name="step"),
+                ["variable", "entered", "f", "wilks_lambda"],
+            ),
+            box_m=tables.box_m(fit),
+            folds=folds,
+            rule=fit.rule,
+            notes=tuple(tables.cautions(fit, recipe.is_quadratic, columns, names)),
+        )
+
+
+def _posteriors(
+    fit: Fit, rule: NormalRule, squares: Floats, codes: Ints, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Return the rule's posteriors, and those without the row: NaN, if it has no group."""
+    posteriors, validated = np.empty_like(squares), np.empty_like(squares)
+    # Whole-number weights are repeated rows, of which one is left out.
+    gone = weights if (weights != np.rint(weights)).any() else np.ones(len(weights))
+    gone = np.where(codes < 0, 0, gone)
+
+    def fill(start: int, stop: int) -> None:
+        block = slice(start, stop)
+        posteriors[block] = rule.posteriors(squares[block])
+        validated[block] = leave_one_out(fit, rule, squares[block], codes[block], gone[block])
+
+    run_blocks(fill, len(codes), max(_BLOCK_CELLS // squares.shape[1], 1024))
+    validated[codes < 0] = np.nan
+    return posteriors, validated
+
+
+def _coefficients(fit: Fit, rule: NormalRule, matrix: Matrix, groups: pd.Index) -> dict[str, Any]:
+    sums, kept, columns = fit.sums, fit.screening.kept, matrix.columns.rename("variable")
+    canonical = canonical_directions(sums, fit.screening)
+    projection = map_on_directions(canonical, sums, matrix, len(canonical.eigenvalues))
+    names, raw = projection.axes.index, canonical.linear.coefficients
+    sd = np.sqrt(sums.within.diagonal() / fit.df)
+    structure = correlations_with_axes(sums.within, raw)
+    structure[:, np.isinf(canonical.eigenvalues)] = np.nan
+    fisher, constants = tables.fisher_functions(fit, rule.priors)
+    centroids = pd.DataFrame(canonical.linear.apply(sums.mean), groups, names)
+    return {
+        "functions": tables.function_table(fit, canonical, names),
+        "coefficients": pd.DataFrame(raw[kept], columns[kept], names),
+        "constants": pd.Series(-sums.centre @ raw, names),
+        "standardized_coefficients": pd.DataFrame((raw * sd[:, None])[kept], columns[kept], names),
+        "structure": pd.DataFrame(structure, columns, names),
+        "centroids": centroids[sums.weight > 0],
+        "classification_coefficients": pd.DataFrame(fisher, columns[kept], groups),
+        "classification_constants": pd.Series(constants, groups),
+        "projection": projection,
+    }
+
+
+def _decisions(
+    fit: Fit,
+    rule: NormalRule,
+    matrix: Matrix,
+    groups: Groups,
+    weights: Floats,
+    squares: Floats,
+    posteriors: Floats,
+    validated: Floats,
+) -> dict[str, Any]:
+    names, count, sizes = groups.names.rename("group"), len(groups.names), fit.sums.weight
+    is_known = ~np.isnan(validated[:, 0])
+    predicted, checked = rule.decide(posteriors), np.where(is_known, rule.decide(validated), -1)
+    kind = np.float64 if (weights != np.rint(weights)).any() else np.int64
+
+    def confusion(decided: Ints) -> pd.DataFrame:
+        cells = np.where(is_known, groups.codes * count + decided, count * count)
+        counts = np.bincount(cells, weights, count * count + 1)[:-1].reshape(count, count)
+        return pd.DataFrame(counts.astype(kind), names, names.rename("predicted"))
+
+    seen, unseen, everyone = confusion(predicted), confusion(checked), np.arange(len(predicted))
+    known_sizes = np.where(sizes > 0, sizes, np.nan)
+    by_group = {
+        "size": sizes.astype(kind),
+        "prior": rule.priors,
+        "accuracy": np.diag(seen) / known_sizes,
+        "validated_accuracy": np.diag(unseen) / known_sizes,
+    }
+    by_row = {
+        "group": pd.Categorical.from_codes(groups.codes, names),
+        "predicted": pd.Categorical.from_codes(predicted, names),
+        "probability": posteriors[everyone, predicted],
+        "distance": np.sqrt(squares[everyone, predicted]),
+        "validated": pd.Categorical.from_codes(checked, names),
+    }
+    return {
+        "groups": pd.DataFrame(by_group, names),
+        "confusion": seen,
+        "validated_confusion": unseen,
+        "rows": pd.DataFrame(by_row, matrix.rows, copy=False),
+        "posteriors": pd.DataFrame(posteriors, matrix.rows, names, copy=False),
+        "validated_posteriors": pd.DataFrame(validated, matrix.rows, names, copy=False),
+    }

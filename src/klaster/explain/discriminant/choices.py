@@ -1,0 +1,81 @@
+"""What the user chooses for a rule: its priors and costs, or all of its parameters."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats
+from klaster.errors import KlasterError, choose, listing
+from klaster.explain.discriminant.rule import NormalRule
+from klaster.tables.inputs import as_matrix
+
+
+def as_priors(priors: Any, sizes: Floats, groups: pd.Index) -> Floats:
+    """Check "proportional", "equal", or a number for each group, in order or by name."""
+    if isinstance(priors, str):
+        is_equal = choose("priors", priors, ("proportional", "equal")) == "equal"
+        priors = (sizes > 0) * 1.0 if is_equal else sizes
+    elif hasattr(priors, "items"):
+        named = {choose("group", name, groups): value for name, value in priors.items()}
+        priors = [named.get(group, np.nan) for group in groups]
+    values = _numbers(priors)
+    if values.shape != (len(groups),) or not (values >= 0).all() or not values.any():
+        raise KlasterError(f"Give a prior of 0 or more for each group: {listing(groups)}.")
+    shares: Floats = values / values.sum()
+    return shares
+
+
+def as_costs(costs: Any, groups: pd.Index) -> Floats:
+    """Check a matrix of true x predicted groups, or a mapping that changes some of its ones.
+
+    A mapping's key is a pair (true, predicted), or a true group, for all its rows' errors.
+    """
+    matrix = 1 - np.eye(len(groups))
+    if isinstance(costs, pd.DataFrame):
+        costs = dict(costs.stack())
+    if hasattr(costs, "items"):
+        for key, value in costs.items():
+            pair = key if isinstance(key, tuple) else (key,)
+            true, *predicted = (groups.get_loc(choose("group", name, groups)) for name in pair)
+            matrix[true, predicted or np.arange(len(groups)) != true] = _numbers(value)
+    elif costs is not None:
+        matrix = _numbers(costs)
+    if matrix.shape != (len(groups), len(groups)) or not (matrix >= 0).all() or not matrix.any():
+        raise KlasterError(
+            f"Costs are a {len(groups)} x {len(groups)} table of numbers, 0 or more: true groups "
+            f"down and predicted groups across, in the order {listing(groups)}."
+        )
+    return matrix
+
+
+def known_rule(
+    means: Any, covariances: Any, priors: Any, costs: Any, groups: pd.Index
+) -> NormalRule:
+    """Check the parameters of a rule that is given, not estimated."""
+    centres, spreads = as_matrix(means, allow_symmetric=True).values, _numbers(covariances)
+    n_groups, width = centres.shape
+    if spreads.shape not in [(width, width), (n_groups, width, width)] or n_groups < 2:
+        raise KlasterError(
+            f"Give the means of two groups or more, and one {width} x {width} covariance matrix "
+            "for all of them or one for each."
+        )
+    spreads = spreads.reshape(-1, width, width)
+    for number, spread in enumerate(spreads, start=1):
+        sd = np.sqrt(np.abs(spread.diagonal()))
+        unit = spread / np.outer(sd, sd) if sd.all() else 0 * spread
+        if not (np.allclose(unit, unit.T) and np.linalg.eigvalsh(unit)[0] > 1e-12):
+            raise KlasterError(
+                f"Covariance matrix {number} is not symmetric and positive definite."
+            )
+    chances = as_priors(priors, np.ones(n_groups), groups)
+    return NormalRule(centres.copy(), spreads, chances, as_costs(costs, groups))
+
+
+def _numbers(given: Any) -> Floats:
+    """Return the numbers, with NaN for whatever is not a finite number."""
+    try:
+        values = np.array(given, np.float64)
+    except (TypeError, ValueError):
+        return np.array(np.nan)
+    return np.where(np.isfinite(values), values, np.nan)

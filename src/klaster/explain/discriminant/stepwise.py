@@ -1,0 +1,61 @@
+"""Stepwise selection of variables by Wilks' lambda."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from klaster.arrays import Floats
+from klaster.explain.discriminant.screening import TOLERANCE
+from klaster.kernels.scatter import Scatter
+
+# A variable enters only with this share of its variance to itself, as in SPSS.
+_LEAST_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Step:
+    """A variable that entered or was removed, its F, and Wilks' lambda of the set after that."""
+
+    variable: int
+    entered: bool
+    f: float
+    wilks_lambda: float
+
+
+def select(sums: Scatter, f_enter: float, f_remove: float) -> tuple[list[int], list[Step]]:
+    """Return the chosen variables, in the table's order, and the steps that led to them."""
+    n_groups, total = np.count_nonzero(sums.weight), sums.total
+    df = sums.weight.sum() - n_groups
+    lengths = np.sqrt(np.where(total.diagonal() > 0, total.diagonal(), 1))
+    # Within and total, side by side. The ridge lets a perfect separator enter, at a vast F.
+    swept = np.array([sums.within, total]) / np.outer(lengths, lengths)
+    swept += TOLERANCE * np.eye(len(total))
+    own = swept.diagonal(axis1=1, axis2=2).copy()
+    is_in, steps, wilks = np.zeros(len(total), np.bool_), [], 1.0
+    for _ in range(4 * len(total)):
+        # Outside the set these are residual squares; inside, minus their inverses.
+        left = np.abs(swept.diagonal(axis1=1, axis2=2))
+        partial = np.where(is_in, left[1] / left[0], left[0] / left[1])
+        f = (df - is_in.sum() + is_in) / (n_groups - 1) * (1 - partial) / partial
+        is_free = (left > _LEAST_TOLERANCE * own).any(axis=0) & (left[1] > 10 * TOLERANCE)
+        staying, entering = np.where(is_in, f, np.inf), np.where(~is_in & is_free, f, -np.inf)
+        if staying.min() < f_remove:
+            variable = int(staying.argmin())
+        elif entering.max() >= f_enter and df > is_in.sum():
+            variable = int(entering.argmax())
+        else:
+            break
+        wilks *= left[0, variable] / left[1, variable]
+        for products in swept:
+            _sweep(products, variable)
+        is_in[variable] = not is_in[variable]
+        steps.append(Step(variable, bool(is_in[variable]), float(f[variable]), float(wilks)))
+    return np.flatnonzero(is_in).tolist(), steps
+
+
+def _sweep(products: Floats, variable: int) -> None:
+    """Move a variable into the regression, or back out of it."""
+    pivot, row = products[variable, variable], products[variable].copy()
+    products -= np.outer(row, row / pivot)
+    products[variable] = products[:, variable] = row / abs(pivot)
+    products[variable, variable] = -1 / pivot
