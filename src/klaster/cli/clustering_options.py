@@ -42,7 +42,7 @@ class Preparing:
     reduce: Annotated[
         Text, option(_PREPARING, "TO", "Cluster on components, factors or representatives.")
     ] = None
-    dimensions: Annotated[Count, option(_PREPARING, "N", "How many of those.")] = None
+    n_axes: Annotated[Count, option(_PREPARING, "N", "How many of those.")] = None
     metric: Annotated[Text, option(_PREPARING, "NAME", _METRICS)] = None
     p: Annotated[Number, option(_PREPARING, "POWER", "Minkowski's power.", "--p")] = None
     similarity: Annotated[

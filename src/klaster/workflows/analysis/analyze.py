@@ -54,7 +54,7 @@ def analyze(
     **options
         Preparing: `categorical` and `ordered` columns; the number of `bins`; `variable_weights`;
         `missing` ("drop", "pairwise" or "impute"); `reduce` ("components", "factors" or
-        "representatives") to so many `dimensions`.
+        "representatives") to so many `n_axes`.
 
         Metrics: Minkowski's power `p`; `similarity`, for a matrix of similarities.
 

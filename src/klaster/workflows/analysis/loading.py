@@ -99,7 +99,7 @@ def _reduced(
     rows = OrderedRows(prepared.matrix, weights, prepared.order)
     sums = rows.summarise(lambda values, counts: scatter(values, weights=counts))
     axes = pd.Index(prepared.preparation.axes)
-    found = reduction(sums, axes, settings.reduce, settings.dimensions, settings.seed)
+    found = reduction(sums, axes, settings.reduce, settings.n_axes, settings.seed)
     matrix = found.linear.coefficients
     return prepared.reduced(found.loadings.columns, matrix, -found.linear.centre @ matrix), found
 

@@ -57,7 +57,7 @@ class Settings:
     variable_weights: Any = None
     missing: str = "auto"
     reduce: str | None = None
-    dimensions: int | None = None
+    n_axes: int | None = None
 
     k: Any = "auto"
     method: Any = "auto"
@@ -132,7 +132,7 @@ class Settings:
         for name, value in self.given("height", "min_size", "tol").items():
             if not (isinstance(value, Real) and 0 <= float(value) < float("inf")):
                 raise KlasterError(f"{flag(name)} must be a number, 0 or more, not {value!r}.")
-        for name, value in self.given("dimensions", "n_init", "max_iter").items():
+        for name, value in self.given("n_axes", "n_init", "max_iter").items():
             as_count(flag(name), value)
         for name, value in self.given("names", "parameters").items():
             if not isinstance(value, Mapping):
@@ -146,7 +146,7 @@ class Settings:
                 raise KlasterError(
                     f"{flag(name)} does not apply to the method {method}. It goes with: {fitting}."
                 )
-        for name, needed in (("classify_only", "centres"), ("dimensions", "reduce")):
+        for name, needed in (("classify_only", "centres"), ("n_axes", "reduce")):
             if self.given(name) and not self.given(needed):
                 raise KlasterError(f"{flag(name)} needs {flag(needed)}.")
         for first, second in (("height", "k"), ("centres", "init"), ("centres", "n_init")):

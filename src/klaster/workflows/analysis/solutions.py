@@ -19,6 +19,7 @@ from klaster.explain.profiles.profile import Profile, profile_from
 from klaster.explain.profiles.sample import Sample as ProfileSample
 from klaster.explain.profiles.sums import lay_out
 from klaster.kernels.scatter import Scatter, scatter
+from klaster.kernels.threads import run_tasks
 from klaster.tables.inputs import Matrix
 from klaster.tables.preparation.fitted import Preparation
 from klaster.workflows.analysis.findings import Solution
@@ -58,11 +59,11 @@ class Describer:
     ) -> list[Solution]:
         """Describe each partition, given its verdict, gaps and stability."""
         codes = [each.partition.codes(self.sample) for each in counted]
-        sums = list(map(self._scatter, counted, codes))
+        sums = run_tasks(lambda pair: self._scatter(*pair), zip(counted, codes, strict=True))
         yardsticks = list(map(self._yardstick, counted, sums))
         measured = measure_clusters(self.rows, counted, yardsticks, self.layout)
         parts = zip(counted, codes, sums, yardsticks, measured, evidence, strict=True)
-        return [self._solution(*part) for part in parts]
+        return run_tasks(lambda part: self._solution(*part), parts, "Profiling the clusters")
 
     def _solution(
         self,
@@ -118,7 +119,7 @@ class Describer:
         return scatter(self.sample.points, codes, len(counted.sizes), self._weights(counted, codes))
 
     def _yardstick(self, counted: Counted, sampled: Scatter | None) -> Yardstick | None:
-        """Take centres and spreads from all the rows, and only the clusters' shape from the sample."""
+        """Take centres and spreads from all the rows, and only their shape from the sample."""
         if sampled is None or not self.keeps_outliers:
             return None
         is_regular, sums = ~tiny_clusters(counted.n_rows), counted.moments
