@@ -16,7 +16,7 @@ _LONG_SECONDS = 1.5
 
 def show_error(message: str) -> None:
     """Say why the command stopped."""
-    _console().print(Text.assemble(("klaster: ", "bold red"), message))
+    _console().print(Text.assemble(("klaster: ", "bold red"), _printable(message)))
 
 
 @contextmanager
@@ -37,6 +37,11 @@ def watching() -> Iterator[None]:
         logger.setLevel(level)
 
 
+def _printable(message: str) -> str:
+    """Messages quote cells, whose control codes the terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in message)
+
+
 def _console() -> Console:
     return Console(stderr=True, soft_wrap=True, highlight=False)
 
@@ -47,7 +52,7 @@ class _Notices(logging.Handler):
         self.console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.console.print(Text(record.getMessage(), style="dim"))
+        self.console.print(Text(_printable(record.getMessage()), style="dim"))
 
 
 class _Bar:

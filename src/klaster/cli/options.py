@@ -65,9 +65,9 @@ class Input:
 
     def read(self) -> "Source":
         """Read the file."""
-        from klaster.tables.reading.read import read_source
+        from klaster.workflows.reading import read_aloud
 
-        return read_source(self.file, self.read_options())
+        return read_aloud(self.file, self.read_options())
 
 
 VARIABLES = "Variables"

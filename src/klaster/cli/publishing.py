@@ -1,8 +1,10 @@
 """The end of every command: its files, written all or none, and its summary."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from klaster import progress
 from klaster.charts.images import IMAGE_FORMATS
 from klaster.charts.wording import series
 from klaster.cli.options import Output
@@ -14,6 +16,8 @@ from klaster.tables.writing.atomic import check_output, output_group
 from klaster.workflows.results import write_figures, write_results
 
 Writer = Callable[[Path], None]
+
+_WRITING = "Writing the files"
 
 
 class Destination:
@@ -64,10 +68,11 @@ class Destination:
         if image_format := self.figures:
             writers["figures"] = lambda path: write_figures(document, path, image_format)
         with output_group(self.inputs):
-            for name, write in writers.items():
+            for done, (name, write) in enumerate(writers.items()):
+                progress.report(_WRITING, done / len(writers))
                 write(self.folder / name)
-        print_summary(document)
-        say(f"Wrote {self.folder / 'report.html'}, and beside it {series(list(writers)[1:])}.")
+        beside = series(list(writers)[1:], most=len(writers))
+        conclude(document, f"Wrote {self.folder / 'report.html'}, and beside it {beside}.")
 
 
 def stem_of(file: Path) -> str:
@@ -75,6 +80,8 @@ def stem_of(file: Path) -> str:
     return "input" if file == Path("-") else Path(file.name.removesuffix(".gz")).stem
 
 
-def say(line: str) -> None:
-    """Print a line of a summary unwrapped, so that a path in it can be copied."""
-    print_summary(Document("", "", [Section("", [Command(line, brief=True)])]))
+def conclude(document: Document, written: str) -> None:
+    """Print the summary, and then what was `written`, unwrapped so that a path can be copied."""
+    progress.report(_WRITING, 1)  # clears the bar
+    last = Section("", [Command(written, brief=True)])
+    print_summary(replace(document, sections=[*document.sections, last]))

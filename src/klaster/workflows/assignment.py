@@ -1,12 +1,11 @@
 """Assign a table's rows by a saved model, and sum up where they went."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 
 import pandas as pd
 
 from klaster.charts.wording import counted
 from klaster.report.document import Block, Column, Document, Section, Table, Text
-from klaster.tables.reading.source import Decision
 from klaster.workflows.model.model import Model
 from klaster.workflows.model.rules import Normals
 
@@ -16,9 +15,7 @@ def assign_rows(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     return model.assign(table, probabilities=isinstance(model.rule, Normals))
 
 
-def assignment_document(
-    model: Model, assigned: pd.DataFrame, decisions: Iterable[Decision] = ()
-) -> Document:
+def assignment_document(model: Model, assigned: pd.DataFrame) -> Document:
     """Count the rows, and the unusual ones, in each cluster."""
     noun, clusters = "cluster" if model.is_numbered else "group", model.centres.index
     by_cluster = assigned.groupby("cluster")["unusual"]
@@ -31,8 +28,7 @@ def assignment_document(
         counts["name"], columns["name"] = [model.names.get(n, "") for n in clusters], "Name"
     columns |= {"rows": "Rows", "share": Column("Share", "percent")}
     columns |= {"model_share": Column("In the model", "percent"), "unusual": "Unusual"}
-    blocks: list[Block] = [Text(str(each), "note", True) for each in decisions if not each.routine]
-    blocks += [
+    blocks: list[Block] = [
         Text(f"Assigned {n_placed:,} of {counted(len(assigned), 'row')}.", "lead", brief=True),
         Table("assigned", f"Rows by {noun}", counts, columns=columns, brief=True),
     ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from klaster.cli.clustering_options import Preparing, Tuning, clustering_keywords, pairs
 from klaster.cli.options import OUTPUT, Input, Names, Output, Seed, Text, Variables, listed, option
-from klaster.errors import KlasterError, choose
+from klaster.errors import choose
 
 _EXTRAS = ("centres", "schedule", "newick")
 _METHODS = (
@@ -63,7 +63,7 @@ def analyze(
         seed=seed,
         **options,
     )
-    form, tree = analysis.source.form, analysis.shown_branch or analysis.tree
+    form = analysis.source.form
     suffix = asked_format or form.format
     files: dict[str, Writer] = {
         f"clusters.{suffix}": analysis.save_rows,
@@ -75,7 +75,5 @@ def analyze(
     if "newick" in extras:
         files["tree.nwk"] = analysis.save
     if "schedule" in extras:
-        if tree is None:
-            raise KlasterError(f"The method {analysis.method} makes no tree, and so no schedule.")
-        files[f"schedule.{suffix}"] = lambda path: write_table(tree.schedule, path, form)
+        files[f"schedule.{suffix}"] = lambda path: write_table(analysis.schedule, path, form)
     destination.publish(analysis.document, files)

@@ -17,8 +17,7 @@ def assign(
     ] = None,
 ) -> None:
     """Put new rows in the clusters of a saved model, and flag those that fit none."""
-    from klaster.cli.publishing import say, stem_of
-    from klaster.report.terminal import print_summary
+    from klaster.cli.publishing import conclude, stem_of
     from klaster.tables.writing.atomic import check_output, output_group
     from klaster.tables.writing.write import format_of, write_rows
     from klaster.workflows.assignment import assign_rows, assignment_document
@@ -33,5 +32,4 @@ def assign(
     out = out or Path(f"{stem_of(source.file)}-assigned.{read.form.format}")
     with output_group(inputs):
         write_rows(read, assigned, out)
-    print_summary(assignment_document(loaded, assigned, read.decisions))
-    say(f"Wrote {out}.")
+    conclude(assignment_document(loaded, assigned), f"Wrote {out}.")

@@ -25,7 +25,7 @@ from klaster.workflows.analysis.outputs import Outputs
 from klaster.workflows.analysis.partition import Partition
 from klaster.workflows.analysis.recipe import recorded_options
 from klaster.workflows.analysis.study import Study
-from klaster.workflows.analysis.tree_questions import branch_holding
+from klaster.workflows.analysis.tree_questions import branch_holding, named_schedule
 from klaster.workflows.model.clusters import Cluster, Part, find_cluster, merged, renamed
 from klaster.workflows.model.model import Model
 from klaster.workflows.results import write_document, write_figures
@@ -145,6 +145,11 @@ class Analysis(Findings):
             return pd.DataFrame(columns=columns, dtype=float).rename_axis("variable")
         return self.solution.differences.anova
 
+    @property
+    def schedule(self) -> pd.DataFrame:
+        """The merges of the tree, or of the branch that was asked for, with the rows' names."""
+        return named_schedule(self.shown_branch or self._whole_tree)
+
     def at(self, k: int) -> "Analysis":
         """Return the analysis with its solution for `k` chosen, without merges or names."""
         if k not in self._study.solutions:
@@ -190,14 +195,12 @@ class Analysis(Findings):
 
     def branch(self, row: Any = None, *, cluster: Any = None) -> Tree:
         """Return the branch that holds the cluster of a named `row`, or a `cluster`, as a tree."""
-        if self.tree is None:
-            raise KlasterError(f"The method {self.method} makes no tree, so it has no branches.")
         if (row is None) == (cluster is None):
             raise KlasterError("Name the branch by either a row or a cluster.")
         place = (
             self._place(cluster) if row is None else self._outputs.cluster_of(row, self._partition)
         )
-        return branch_holding(self.tree, self._partition.clusters == place)
+        return branch_holding(self._whole_tree, self._partition.clusters == place)
 
     def summary(self) -> None:
         """Print the summary that the command prints."""
@@ -241,6 +244,15 @@ class Analysis(Findings):
         )
 
     @property
+    def _whole_tree(self) -> Tree:
+        if self.tree is None:
+            raise KlasterError(
+                f"The method {self.method} makes no tree, so it has no branches, schedule or "
+                "Newick. Use a linkage such as ward."
+            )
+        return self.tree
+
+    @property
     def _partitions(self) -> dict[int, Partition]:
         return {
             k: self._partition if k == self.k else self._study.partitions[k] for k in self.solutions
@@ -279,8 +291,6 @@ class Analysis(Findings):
         }
 
     def _write_newick(self, path: Location) -> None:
-        tree = self.shown_branch or self.tree
-        if tree is None:
-            raise KlasterError(f"The method {self.method} makes no tree to write as Newick.")
+        tree = self.shown_branch or self._whole_tree
         with atomic_output(path, [self.source.path]) as draft:
             draft.write_bytes(tree.to_newick().encode(errors="replace") + b"\n")

@@ -17,13 +17,13 @@ from klaster.tables.inputs import as_frame, as_weights, is_frame
 from klaster.tables.preparation.fitting import OrderedRows
 from klaster.tables.preparation.prepared import Prepared, prepare
 from klaster.tables.reading.options import ReadOptions
-from klaster.tables.reading.read import read_source
 from klaster.tables.reading.source import Source
 from klaster.trees.space import as_space
 from klaster.workflows.analysis.findings import Intake
 from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.analysis.settings import Settings, as_list, flag
 from klaster.workflows.model.space import prepared_space
+from klaster.workflows.reading import read_aloud
 
 _FOR_VARIABLES = (
     *("columns", "exclude", "categorical", "ordered"),
@@ -48,7 +48,7 @@ def load_rows(
         raise KlasterError("Options such as sheet and encoding are for a file: pass its path.")
     is_matrix = settings.metric == "precomputed" or (settings.similarity and not settings.metric)
     if is_file:
-        source = read_source(data, reading)
+        source = read_aloud(data, reading)
     else:
         source = _source_of_matrix(data) if is_matrix else Source.of(as_frame(data))
     file = "" if not is_file else source.path.name if source.path else "-"

@@ -70,6 +70,18 @@ def branch_holding(tree: Tree, is_member: Flags) -> Tree:
     return tree.branch(index=len(np.unique(to_the_left)), k=k)
 
 
+def named_schedule(tree: Tree) -> pd.DataFrame:
+    """Return the schedule with each side of a merge as either a row's name or an earlier step."""
+    schedule, sides = tree.schedule, {}
+    for side in ("left", "right"):
+        nodes = schedule.pop(side)
+        is_row = nodes < tree.n_rows
+        names = tree.rows[nodes.where(is_row, 0)].astype(str)
+        sides[f"{side}_row"] = pd.Series(names, nodes.index).where(is_row)
+        sides[f"{side}_step"] = (nodes - tree.n_rows + 1).astype("Int64").mask(is_row)
+    return pd.DataFrame(sides).join(schedule)
+
+
 def _jittered(space: Space, rng: np.random.Generator) -> Space:
     if (points := space.coordinates) is not None:
         centred = points - points.mean(axis=0)

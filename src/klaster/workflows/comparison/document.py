@@ -8,15 +8,19 @@ from klaster import charts
 from klaster.charts.wording import counted, number, series
 from klaster.report.document import Block, Chart, Column, Command, Document, Section, Table, Text
 from klaster.workflows.comparison.findings import Compared
+from klaster.workflows.sections.cautions import left_out, loses_many_rows
+from klaster.workflows.sections.data import account, intake_blocks
 
-_METHOD_COLUMNS: dict[Hashable, str | Column] = {
-    "method": "Method",
+_FIT_COLUMNS: dict[Hashable, str | Column] = {
     "verdict": "Verdict",
     "cophenetic": "Cophenetic",
-    "coefficient": "Coefficient",
     "explained": Column("Explained", "percent"),
     "silhouette": "Silhouette",
     "stability": "Stability",
+    "smallest": "Smallest",
+}
+_SHAPE_COLUMNS: dict[Hashable, str | Column] = {
+    "coefficient": "Coefficient",
     "largest": "Largest",
     "smallest": "Smallest",
 }
@@ -60,9 +64,7 @@ def _method_blocks(found: Compared) -> Iterator[Block]:
         "trees that only split off outliers, so read it beside the smallest cluster's size. "
         "Stability is the least stable cluster's."
     )
-    yield Table(
-        "methods", "The methods", found.methods, reading, columns=_METHOD_COLUMNS, brief=True
-    )
+    yield Table("methods", "The methods", found.methods, reading, columns=_FIT_COLUMNS, brief=True)
     if len(found.adjusted_rand) > 1:
         reading = "The adjusted Rand index: 1 for the same groups, and about 0 for unrelated ones."
         title = "Agreement (adjusted Rand index)"
@@ -76,11 +78,11 @@ def _conclusion(found: Compared) -> str:
     if found.against:
         with_other = found.adjusted_rand.loc[methods, found.against]
         return (
-            f"{with_other.idxmax()} agrees best with {found.against}: its adjusted Rand index is "
+            f"The best match for {found.against} is {with_other.idxmax()}: its adjusted Rand index is "
             f"{number(with_other.max(), 2)}, where 1 is the same groups and 0 is chance."
         )
     if len(methods) == 1:
-        return f"{methods[0]} is compared only with random groupings."
+        return f"The clusters of {methods[0]} are compared only with random groupings."
     between = found.adjusted_rand.to_numpy()[np.triu_indices(len(methods), 1)]
     if between.min() >= _ALIKE:
         return "The methods find much the same clusters."
@@ -97,6 +99,9 @@ def _tree_blocks(found: Compared) -> Iterator[Block]:
         spec = charts.dendrograms.spec(trees, found.k, labels=labels)
         reading = "Each tree has its own scale of heights, and numbers its clusters largest first."
         yield Chart("dendrograms", "Dendrograms", spec, reading)
+        reading = "Near 1, the coefficient means that rows join their neighbours far below the top."
+        shapes = found.methods.loc[list(trees), list(_SHAPE_COLUMNS)]
+        yield Table("shapes", "The trees' shapes", shapes, reading, columns=_SHAPE_COLUMNS)
 
 
 def _cross_blocks(found: Compared) -> Iterator[Block]:
@@ -111,12 +116,10 @@ def _cross_blocks(found: Compared) -> Iterator[Block]:
 
 def _chance_blocks(found: Compared) -> Iterator[Block]:
     for target, table in found.explained.groupby("target"):
-        columns, reading = (
-            _CHANCE_COLUMNS,
-            (
-                "Clusters made from these variables beat random groups even in noise, so this shows "
-                "how much they capture, and the verdict shows whether they are real."
-            ),
+        columns = _CHANCE_COLUMNS
+        reading = (
+            "Clusters made from these variables beat random groups even in noise: this shows how "
+            "much they capture, and only the verdict whether they are real."
         )
         if target == "outcome":
             columns = columns | {"share_as_good": Column("p", "p")}
@@ -129,4 +132,10 @@ def _chance_blocks(found: Compared) -> Iterator[Block]:
 
 
 def _data_blocks(found: Compared) -> Iterator[Block]:
+    first = found.first
+    yield Text(" ".join(account(first, series(found.analyses))), brief=True)
+    if loses_many_rows(first.intake):
+        yield Text(" ".join(left_out(first.intake)), "warning", brief=True)
+    yield from intake_blocks(first.intake)
+    yield Text("To repeat this comparison", "heading")
     yield Command(found.command)

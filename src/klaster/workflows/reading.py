@@ -1,0 +1,17 @@
+"""Read a workflow's file, and tell the user at once what was out of the ordinary."""
+
+import logging
+
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.read import read_source
+from klaster.tables.reading.source import Source
+from klaster.tables.writing.atomic import Location
+
+
+def read_aloud(path: Location, options: ReadOptions) -> Source:
+    """Read the file. Its decisions come before the work, since they may explain a later error."""
+    source = read_source(path, options)
+    for decision in source.decisions:
+        if not decision.routine:
+            logging.getLogger("klaster").info("%s", decision)
+    return source

@@ -1,0 +1,172 @@
+"""analyze, assign and compare, as a user types them."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import klaster as kl
+from klaster.cli.main import build_app
+from tests import reference
+
+QUICK = "--k 3-4 --draws 19"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(reference.DATA / "usarrests.csv", "states.csv")
+
+
+def klaster(line, status=0, **options):
+    result = CliRunner().invoke(build_app(), shlex.split(line), catch_exceptions=False, **options)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def modules_after(*arguments):
+    code = (
+        "import atexit, sys; from klaster.cli.main import main; "
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    source = Path(kl.__file__).parents[1]
+    line = [sys.executable, "-c", f"import sys; sys.path.insert(0, {str(source)!r}); {code}"]
+    done = subprocess.run([*line, *arguments], capture_output=True, encoding="utf-8", check=True)
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_help_imports_nothing_slow():
+    assert not {"numpy", "pandas"} & modules_after("analyze", "--help")
+
+
+def test_the_main_job_imports_nothing_slow_and_gives_the_same_bytes_on_one_thread():
+    slow = {"sklearn", "scipy.stats", "statsmodels", "altair"}
+    assert not slow & modules_after("analyze", "states.csv", "--out", "one", "--threads", "1")
+    result = klaster("analyze states.csv")
+    assert "Cluster 1" in result.stdout
+    assert "report.html" in result.stdout
+    written = {path.name: path.read_bytes() for path in Path("states-klaster").iterdir()}
+    assert set(written) == {"report.html", "clusters.csv", "results.json", "model.json"}
+    assert written == {path.name: path.read_bytes() for path in Path("one").iterdir()}
+
+
+def test_a_regional_file_comes_back_in_its_own_form():
+    lines = ["город;код;доход;cluster", "Тверь;00123;1,5;а", "Омск;007;2,25;б", "NA;01;;а"]
+    lines += ["Уфа;02;9,5;б", "Орёл;03;9,75;а", "Сочи;04;9;б"]
+    Path("towns.csv").write_bytes("\r\n".join(lines).encode("cp1251"))
+    result = klaster("analyze towns.csv --k 2 --columns доход --draws 19 --encoding cp1251")
+    assert "1 row was left out" in " ".join(result.stdout.split())
+    written = Path("towns-klaster/clusters.csv").read_text("utf-8-sig").splitlines()
+    assert written[0] == f"{lines[0]};cluster_2;distance_2"
+    assert [line.rsplit(";", 2)[0] for line in written] == lines
+    assert [line.split(";")[4] for line in written[1:]] == ["2", "2", "", "1", "1", "1"]
+
+
+def test_the_recorded_command_repeats_a_run_with_awkward_names():
+    table = pd.read_csv("states.csv").set_axis(["state", "Q1: age", "it's", "a,b", "$(x)"], axis=1)
+    table.to_csv("my states.csv", index=False)
+    klaster(
+        """analyze 'my states.csv' --columns 'Q1: age,"a,b",$(x)' --k 4 --merge 3,4 --draws 19 """
+        """--variable-weights '"a,b=2"' --names '"1=R&D, <1>",2==1+1' --out first"""
+    )
+    results = json.loads(Path("first/results.json").read_text("utf-8"))
+    assert results["names"] == {"1": "R&D, <1>", "2": "=1+1"}
+    assert results["columns"] == ["Q1: age", "a,b", "$(x)"]
+    if sys.platform != "win32":
+        klaster(f"{results['command'].removeprefix('klaster')} --out second")
+        assert Path("second/clusters.csv").read_bytes() == Path("first/clusters.csv").read_bytes()
+
+
+def test_every_further_file():
+    klaster(
+        f"analyze states.csv {QUICK} --format xlsx --workbook --figures svg --branch Texas "
+        "--save centres,schedule,newick --out all"
+    )
+    rows = kl.read_table("all/clusters.xlsx")
+    assert list(rows)[-4:] == ["cluster", "distance", "cluster_k3", "cluster_k4"]
+    members = rows.iloc[:, 0][
+        rows["cluster"] == rows.set_index(rows.columns[0])["cluster"]["Texas"]
+    ]
+    assert Path("all/tree.nwk").read_text("utf-8").count(",") == len(members) - 1
+    assert len(kl.read_table("all/schedule.xlsx")) == len(members) - 1
+    assert len(kl.read_table("all/centres.xlsx")) == rows["cluster"].max()
+    assert len(openpyxl.load_workbook("all/report.xlsx").sheetnames) > 5
+    assert {"dendrogram.svg", "branch.svg"} <= {path.name for path in Path("all/figures").iterdir()}
+
+
+def test_saved_centres_and_the_model_both_give_the_clusters_back():
+    klaster(f"analyze states.csv --method kmeans {QUICK} --save centres --out first")
+    klaster(
+        "analyze states.csv --centres first/centres.csv --classify-only --draws 19 --out second"
+    )
+    result = klaster(
+        "assign first/model.json - --out new.parquet", input=Path("states.csv").read_bytes()
+    )
+    assert "Assigned 50 of 50 rows" in result.stdout
+    first, *others = map(
+        kl.read_table, ["first/clusters.csv", "second/clusters.csv", "new.parquet"]
+    )
+    for other in others:
+        assert other["cluster"].tolist() == first["cluster"].tolist()
+        assert other["distance"].tolist() == pytest.approx(first["distance"].tolist())
+
+
+def test_a_mixture_writes_its_probabilities():
+    klaster(f"analyze states.csv --covariance diag {QUICK} --merge 1,2")
+    rows = kl.read_table("states-klaster/clusters.csv")
+    chances = rows.filter(like="probability_")
+    assert chances.shape[1] == rows["cluster"].max()
+    assert chances.sum(axis=1).tolist() == pytest.approx([1] * 50)
+    assert (chances.to_numpy().argmax(axis=1) + 1 == rows["cluster"]).mean() > 0.95
+
+
+def test_compare():
+    result = klaster(f"compare states.csv --methods ward,kmeans --outcome rape {QUICK}")
+    assert "Cophenetic" in result.stdout
+    rows = kl.read_table("states-klaster-compare/clusters.csv")
+    assert rows["cluster_ward"].max() == rows["cluster_kmeans"].max()
+    results = json.loads(Path("states-klaster-compare/results.json").read_text("utf-8"))
+    assert {"methods", "adjusted_rand", "explained_outcome"} <= set(results["tables"])
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("analyze absent.csv", "absent.csv"),
+        ("analyze states.csv --columns murdr", "Did you mean 'Murder'"),
+        ("analyze states.csv --exclude murder,assault,urbanpop,rape", "No column"),
+        ("analyze states.csv --k 51", "50 distinct rows"),
+        ("analyze states.csv --out states.csv", "is a file"),
+        ("analyze states.csv --figures gif", "png, svg, pdf"),
+        ("analyze states.csv --variable-weights murder", "name=number"),
+        (f"analyze states.csv --method kmeans --save newick {QUICK}", "makes no tree"),
+        ("assign states.csv states.csv", "not a model"),
+        ("assign model.json states.csv --out states.csv", "is the input"),
+        ("compare states.csv --against region", "Unknown column 'region'"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_writes_nothing(line, cause):
+    result = klaster(line, status=2)
+    assert cause in result.stderr
+    assert not result.stdout
+    assert [path.name for path in Path().iterdir()] == ["states.csv"]
+
+
+def test_an_interrupted_run_leaves_the_earlier_files_whole(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    Path("out").mkdir()
+    Path("out/report.html").write_text("earlier")
+    monkeypatch.setattr(kl.Model, "save", interrupt)
+    klaster(f"analyze states.csv {QUICK} --out out", status=130)
+    assert {path.name: path.read_text() for path in Path("out").iterdir()} == {
+        "report.html": "earlier"
+    }
