@@ -1,6 +1,5 @@
 """Find the column names and the first row of data among the rows at the top of a grid."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,8 @@ _UNIT = (
     r"|usd|eur|rub|pcs|count|\pL{1,4}/\pL{1,4}[²³23]?|[кмс]?[гм]|руб\.?|лет|шт\.?|чел\.?|元|ед\..*)$"
 )
 _YEARS = (1800, 2100)
+# So many numbers, such as wavelengths, are hardly ever in order by chance.
+_LONG_RUN = 8
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Cells:
         flat = pa.array(texts.ravel(), pa.string())
         numbers = read_numbers(flat)
         is_value = (numbers.valid | is_date(flat)).reshape(texts.shape)
+        units = np.array(numbers.units.to_pylist(), dtype=object).reshape(texts.shape)
+        # "2019 sales" at the top is a word, unless the cells below have the same unit.
+        later = len(rows) // 2
+        for row, place in np.argwhere(units[:later] != ""):
+            is_value[row, place] &= units[row, place] in units[row + 1 :, place]
         is_word = ~is_missing(flat).reshape(texts.shape) & ~is_value
         return cls(texts, numbers.values(".").reshape(texts.shape), is_value, is_word)
 
@@ -57,7 +63,8 @@ def find_header(top: Cells) -> int | None:
     values, words = top.is_value[:, numeric].sum(axis=1), top.is_word[:, numeric].sum(axis=1)
     start = next((row for row in wide if values[row] > words[row]), wide[-1] + 1)
     above = [row for row in wide if row < start and words[row]]
-    if start < len(filled) and _are_numbered_names(top, start):
+    is_named = any(filled[row, numeric].all() for row in above)
+    if not is_named and start < len(filled) and _are_numbered_names(top, start):
         return start
     if not above:
         lone = start < len(filled) and words[start] and not _recurs(top, start, used & ~numeric)
@@ -109,10 +116,11 @@ def _are_units(top: Cells, row: int) -> bool:
 
 def _recurs(top: Cells, row: int, columns: Any) -> bool:
     """Say whether a row's words come again further down, as data do and names do not."""
-    same = top.texts[row + 1 :, columns] == top.texts[row, columns]
-    if same.shape[1] > 1:
-        same = same[(top.texts[row + 1 :] != top.texts[row]).any(axis=1) | (same.shape[1] == 1)]
-    return bool(same.size and same.any(axis=0).mean() > 0.5)
+    below = top.texts[row + 1 :]
+    if below.shape[1] > 1:  # a whole copy of the row may be the header again
+        below = below[(below != top.texts[row]).any(axis=1)]
+    same = below[:, columns] == top.texts[row, columns]
+    return bool(same.size and same.any(axis=0).mean() >= 0.5)
 
 
 def _are_numbered_names(top: Cells, row: int) -> bool:
@@ -121,16 +129,25 @@ def _are_numbered_names(top: Cells, row: int) -> bool:
     texts = top.texts[row, columns]
     if len(columns) > 1 and is_date(pa.array(texts, pa.string())).all():
         return bool(np.isfinite(top.values[row + 1 :, columns]).any())
-    if len(columns) < 2 or not all(re.fullmatch(r"\d+", text) for text in texts):
-        return False
     names, below = top.values[row, columns], top.values[row + 1 :, columns]
     steps = np.diff(names)
-    if not ((steps > 0).all() or (steps < 0).all()) or not np.isfinite(below).any():
+    if len(names) < 2 or not _is_ordered(names) or not np.isfinite(below).any():
         return False
-    if _YEARS[0] <= names.min() and names.max() <= _YEARS[1]:
-        return bool(np.mean((below >= _YEARS[0]) & (below <= _YEARS[1])) < 0.5)
+    if len(names) >= _LONG_RUN:
+        return not any(map(_is_ordered, below)) or _are_years(names, below)
+    if not all(text.isdecimal() for text in texts):
+        return False
     has_corner = not top.texts[row, 0] and all(top.texts[row + 1 :, 0])
-    is_run = len(names) > 2 and (steps == steps[0]).all()
+    is_run = (steps == steps[0]).all() and (len(names) > 2 or list(names) == [0, 1])
     has_fractions = (below[np.isfinite(below)] % 1 != 0).mean() > 0.5
-    is_unlike = has_fractions or (len(names) > 5 and not (np.diff(below) == steps).all(1).any())
-    return bool(has_corner or (is_run and is_unlike) or (has_fractions and list(names) == [0, 1]))
+    return bool(_are_years(names, below) or has_corner or (is_run and has_fractions))
+
+
+def _is_ordered(values: Any) -> bool:
+    return bool((np.diff(values) > 0).all() or (np.diff(values) < 0).all())
+
+
+def _are_years(names: Any, below: Any) -> bool:
+    first, last = _YEARS
+    is_year = (first <= names) & (names <= last) & (names % 1 == 0)
+    return bool(is_year.all() and np.mean((first <= below) & (below <= last)) < 0.5)

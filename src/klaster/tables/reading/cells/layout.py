@@ -16,7 +16,8 @@ from klaster.tables.reading.cells.numbers import matches
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.source import Decision
 
-_TOP_ROWS, _BOTTOM_ROWS = 200, 50
+# The rows that are looked at closely at each end: fewer of a wide table.
+_FEWEST_SEEN, _MOST_SEEN, _SEEN_CELLS = 30, 200, 10_000
 _SUM = r"(grand |sub-?)?totals?|sum|итого?|всего|сумма|kokku|summa?|gesamt|summe|合计|总计|小计"
 _SUMMARY = re.compile(
     rf"(?i)({_SUM}|mean|average|среднее|keskmine|平均值?)( ?\(.*\)| (for|of|all|по|за) .*)?:?"
@@ -55,7 +56,7 @@ def find_layout(grid: Grid, options: ReadOptions) -> Layout:
         skip(rows[grid.numbers[rows] < options.header_row], "above the table", "--header-row")
         if not len(rows) or grid.numbers[rows[0]] != options.header_row:
             raise KlasterError(f"--header-row {options.header_row} is empty or past the end.")
-    seen = rows[:_TOP_ROWS]
+    seen = rows[: max(_FEWEST_SEEN, min(_MOST_SEEN, _SEEN_CELLS // grid.cells.num_columns))]
     top = Cells.of(grid.rows(seen))
     found = find_header(top) if options.header_row is None else 0 if options.header_row else None
     if found is not None and grid.numbers[seen[found]] >= (options.first_row or np.inf):
@@ -105,18 +106,14 @@ def _skip_remarks(
 ) -> None:
     """Skip the notes and totals at the end, a total at the start, and the subtotals between."""
     if options.last_row is None:
-        seen = rows[-_BOTTOM_ROWS:]
+        seen = rows[-_FEWEST_SEEN:]
         bottom, end, totals = Cells.of(grid.rows(seen)), len(seen), []
         while end > 1:
             row = end - 1
             if _is_total(grid, rows, bottom, row, top.numeric):
                 totals.append(seen[row])
             elif not _is_note(
-                bottom,
-                row,
-                top,
-                after_gap=seen[-1] - seen[0] >= len(seen)
-                and (np.diff(seen[max(0, row - 5) : end]) > 1).any(),
+                bottom, row, top, _stands_apart(grid, seen[:end], bottom.texts[row, 0])
             ):
                 break
             end -= 1
@@ -132,7 +129,13 @@ def _skip_remarks(
             skip(rows[:1], "totals", "--first-row")
 
 
-def _is_note(bottom: Cells, row: int, top: Cells, after_gap: bool) -> bool:
+def _stands_apart(grid: Grid, seen: Ints, text: str) -> bool:
+    """Say whether the last of some rows follows a gap, or is a phrase on a line of its own."""
+    is_bare = grid.widths is not None and grid.widths[seen[-1]] == 1
+    return bool((np.diff(seen[-5:]) > 1).any() or (is_bare and len(text.split()) > 2))
+
+
+def _is_note(bottom: Cells, row: int, top: Cells, stands_apart: bool) -> bool:
     filled = np.flatnonzero(bottom.texts[row] != "")
     usual = np.median((top.texts != "").sum(axis=1))
     text = bottom.texts[row, filled[0]]
@@ -145,7 +148,13 @@ def _is_note(bottom: Cells, row: int, top: Cells, after_gap: bool) -> bool:
         return bool(is_detail or (is_marked and not has_values and len(filled) < usual))
     if usual < 2:
         return bool(top.numeric[filled[0]] and is_marked)
-    return bool(is_marked or (bottom.is_word[row, filled[0]] and after_gap))
+    return bool(
+        is_marked
+        or (
+            bottom.is_word[row, filled[0]]
+            and (stands_apart or (top.numeric[filled[0]] and not filled[0]))
+        )
+    )
 
 
 def _is_total(grid: Grid, rows: Ints, cells: Cells, row: int, numeric: Any) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from klaster.arrays import Floats
+from klaster.tables.reading.cells.grid import characters
+from klaster.tables.reading.source import Rule
 
 _MISSING_WORDS = (
     r"n/?a|n\.a\.|n\.?d\.?|n/d|nan|<na>|null|\\n|none|nil|missing|unknown|no data|no answer"
@@ -76,6 +79,12 @@ class Numbers:
 
 def read_numbers(cells: pa.Array) -> Numbers:
     """Read trimmed cells in every spelling that is known."""
+    if matches(cells, r"^(-?\d+(\.\d+)?(e[-+]\d\d)?)?$").all():  # spares a slow pattern
+        values = _floats(cells, pc.not_equal(cells, ""))
+        either = matches(cells, _EITHER_MARK.replace("^", "^-?"))
+        by_comma = np.where(matches(cells, r"\."), np.nan, values)
+        by_comma[either] = np.rint(1000 * values[either])
+        return Numbers({".": values, ",": by_comma}, either, pa.repeat("", len(cells)))
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         for fancy, plain in _PLAIN.items():
             cells = pc.replace_substring(cells, fancy, plain)
@@ -88,7 +97,27 @@ def read_numbers(cells: pa.Array) -> Numbers:
     sign = np.select([_is_in(signs, ["", "+"]), _is_in(signs, ["-", "()"])], [1, -1], np.nan)
     by_mark = {mark: sign * _under(mark, part["digits"], part["power"]) for mark in _OTHER_MARK}
     either = matches(_joined(part["digits"], part["power"]), _EITHER_MARK) & np.isfinite(sign)
-    return Numbers(by_mark, either, pc.utf8_trim_whitespace(_joined(part["before"], part["after"])))
+    units = pc.utf8_trim_whitespace(_joined(part["before"], part["after"]))
+    return Numbers(by_mark, either, pc.replace_substring_regex(units, "([a-z]{3})s$", r"\1"))
+
+
+def read_usual(cells: pa.Array, rule: Rule) -> Floats:
+    """Read the cells that follow the rule to the letter, at Arrow's speed; the others are NaN."""
+    if not rule.unit and (rule.decimal == "." or _has_no_point(cells)):
+        plain = pc.replace_substring(cells, ",", ".") if rule.decimal == "," else cells
+        with suppress(pa.ArrowInvalid):
+            return _floats(plain)
+        with suppress(pa.ArrowInvalid):
+            return _floats(plain, pc.invert(pc.is_in(plain, pa.array(["", "NA"]))))
+    unit, groups = re.escape(rule.unit), ["\u00a0", "\u202f", " "]
+    digits = r"\d+"
+    if rule.decimal:
+        groups.append(_OTHER_MARK[rule.decimal])
+        digits = rf"(\d+|[1-9]\d{{0,2}}([{''.join(groups)}]\d{{3}})+)([{rule.decimal}]\d+)?"
+    fits = pc.match_substring_regex(cells, rf"^ *-?({unit}{digits}|{digits}[ \xa0]?({unit})?) *$")
+    for noise in filter(None, [rule.unit, *groups]):
+        cells = pc.replace_substring(cells, noise, "")
+    return _floats(pc.replace_substring(cells, ",", "."), fits)
 
 
 def is_missing(cells: pa.Array, codes: Sequence[str] = ()) -> Any:
@@ -112,7 +141,20 @@ def whole_if_possible(values: Floats) -> Any:
 
 def matches(cells: pa.Array, pattern: str) -> Any:
     """Say which cells hold the regular expression."""
+    if not len(cells):
+        return np.zeros(0, bool)  # compiling a pattern takes longer than using it
     return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+
+
+def _has_no_point(cells: pa.Array) -> bool:
+    return b"." not in characters(cells).to_pybytes()
+
+
+def _floats(cells: pa.Array, wanted: pa.Array | None = None) -> Floats:
+    cells = cells if wanted is None else pc.if_else(wanted, cells, None)
+    cells[:100].cast(pa.float64())  # a cast that fails is slow, so let it fail on a few
+    values: Floats = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return values
 
 
 def _under(mark: str, digits: pa.Array, power: pa.Array) -> Floats:
@@ -123,9 +165,7 @@ def _under(mark: str, digits: pa.Array, power: pa.Array) -> Floats:
     )
     for separator in (_OTHER_MARK[mark], "'", " "):
         digits = pc.replace_substring(digits, separator, "")
-    plain = _joined(pc.replace_substring(digits, mark, "."), power)
-    values: Floats = pc.if_else(fits, plain, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return values
+    return _floats(_joined(pc.replace_substring(digits, mark, "."), power), fits)
 
 
 def _joined(*parts: pa.Array) -> pa.Array:

@@ -13,10 +13,11 @@ from klaster import progress
 from klaster.arrays import Ints
 from klaster.errors import KlasterError, listing
 from klaster.tables.names import distinct_names
-from klaster.tables.reading.cells.columns import Column, decide, named_columns, read_column
+from klaster.tables.reading.cells.columns import Column, read_column
 from klaster.tables.reading.cells.grid import Grid, take
 from klaster.tables.reading.cells.layout import Layout, find_layout
 from klaster.tables.reading.cells.numbers import matches
+from klaster.tables.reading.cells.rules import decide, named_columns
 from klaster.tables.reading.options import DECIMAL_MARKS, ReadOptions
 from klaster.tables.reading.source import Decision, Rule, Source
 
@@ -43,6 +44,11 @@ def source_of_grid(grid: Grid, options: ReadOptions, known: Mapping[str, Rule]) 
     if renamed := [name for name, at in places.items() if _tidy(typed[at]) not in (name, "")]:
         decisions.append(Decision(f"Repeated column names became {listing(renamed)}"))
     mark = next(name for name, mark in DECIMAL_MARKS.items() if mark == decimal)
+    has_commas = any(
+        rules[name].decimal == "," and values.dtype.kind == "f" for name, values in table.items()
+    )
+    if others := [name for name, rule in rules.items() if rule.decimal not in (None, decimal)]:
+        decisions.append(Decision(f"The other decimal mark is used in {listing(others)}", "--text"))
     source = Source(
         pd.DataFrame(table, copy=False),
         pd.DataFrame(
@@ -54,7 +60,7 @@ def source_of_grid(grid: Grid, options: ReadOptions, known: Mapping[str, Rule]) 
         replace(grid.form, decimal=decimal),
         (
             *grid.decisions,
-            Decision(f"Decimal mark: {mark}", "--decimal", routine=decimal == "."),
+            Decision(f"Decimal mark: {mark}", "--decimal", routine=not has_commas),
             *layout.decisions,
             *decisions,
         ),

@@ -6,9 +6,10 @@ import pandas as pd
 import pyarrow as pa
 
 from klaster.errors import KlasterError
-from klaster.tables.reading.cells.columns import Column, decide, named_columns, read_column
+from klaster.tables.reading.cells.columns import Column, read_column
 from klaster.tables.reading.cells.grid import spell
 from klaster.tables.reading.cells.numbers import numeric_codes, whole_if_possible
+from klaster.tables.reading.cells.rules import decide, named_columns
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.source import Decision, Form, Rule, Source, name_rows
 

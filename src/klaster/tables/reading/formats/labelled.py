@@ -10,8 +10,8 @@ import pandas as pd
 from klaster.errors import KlasterError, listing
 from klaster.tables.names import distinct_names
 from klaster.tables.reading import limits
-from klaster.tables.reading.cells.columns import named_columns
 from klaster.tables.reading.cells.grid import spell
+from klaster.tables.reading.cells.rules import named_columns
 from klaster.tables.reading.content import refusing_damage
 from klaster.tables.reading.formats.declared import source_of_columns, without_codes
 from klaster.tables.reading.options import ReadOptions

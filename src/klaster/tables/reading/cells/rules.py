@@ -1,0 +1,105 @@
+"""Decide on a sample what a column holds."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from klaster.errors import KlasterError, choose, listing
+from klaster.tables.reading.cells import dates
+from klaster.tables.reading.cells.columns import BOOLEANS, Column
+from klaster.tables.reading.cells.grid import BLANKS, take
+from klaster.tables.reading.cells.numbers import Numbers, is_missing, matches, read_numbers
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.source import Rule
+
+_SAMPLE_CELLS = 1000
+# A column with no more different words than this among its numbers is numeric, with strays.
+_FEW_WORDS = 3
+_MOST_BANDS = 12
+# Digits that a number would not keep: a leading zero, or more than a double holds.
+_IDENTIFIER = r"^(0\d+|\d{16,})$"
+_CODE = r"^[\pL\d/_-]*(\pL[/_-]?\d|\d[/_-]?\pL)[\pL\d/_-]*$"
+_BAND = r"^\d+(\+| ?[-–] ?\d+)$"
+
+
+def named_columns(options: ReadOptions, names: Sequence[str]) -> tuple[set[str], set[str]]:
+    """Return the columns that the user wants as text, and those wanted as numbers."""
+    as_text = {choose("column", name, names) for name in options.text}
+    as_numbers = {choose("column", name, names) for name in options.numbers}
+    if both := as_text & as_numbers:
+        raise KlasterError(f"Both --text and --numbers name {listing(sorted(both))}.")
+    return as_text, as_numbers
+
+
+def decide(column: Column, options: ReadOptions, *, as_number: bool = False) -> Rule:
+    """Return the rule that a sample of the column's cells supports."""
+    sample, is_stored = _sample(column, options.missing_codes)
+    if not len(sample):  # "None" alone is a category; "NA" alone is a measure that nobody has
+        is_worded = matches(pc.unique(column.cells), r"(?i)none|unknown").any()
+        return Rule("text" if is_worded and not as_number else "empty")
+    numbers = read_numbers(pc.if_else(is_stored, "", sample))
+    units = Counter(unit for unit in numbers.units.filter(numbers.valid).to_pylist() if unit)
+    marks = numbers.marks()
+    decimal = options.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+    rule = Rule("number", decimal, _usual_unit(units, numbers))
+    if as_number:
+        return rule
+    if len(units) > 1 and (len(units) > _FEW_WORDS or len(pc.unique(sample)) <= len(units) + 1):
+        return Rule("text")  # "1 low" and "2 high", or addresses
+    if _are_measures(sample, is_stored | numbers.valid):
+        values = numbers.values(".") if column.stored is None else column.stored
+        day_format = dates.format_of_day_numbers(column.name, values[np.isfinite(values)])
+        return Rule("date", date_format=day_format) if day_format and not units else rule
+    is_date = dates.is_date(sample)
+    if is_date.mean() >= 0.8:
+        spelled = sample.filter(is_date).to_pylist()
+        return Rule("date", date_format=dates.format_of_dates(spelled, options.date_order))
+    is_boolean = set(pc.utf8_lower(pc.unique(sample)).to_pylist()) <= BOOLEANS.keys()
+    return Rule("boolean" if is_boolean else "text")
+
+
+def _sample(column: Column, codes: Sequence[str]) -> tuple[pa.Array, Any]:
+    """Return trimmed cells from all over the column that say something, and which are stored."""
+    count = len(column.cells)
+    positions = np.arange(count)
+    if count > _SAMPLE_CELLS:  # at random, since even steps can keep time with the rows' pattern
+        positions = np.unique(np.random.default_rng(0).integers(count, size=_SAMPLE_CELLS))
+    cells = pc.utf8_trim(take(column.cells, positions), BLANKS).combine_chunks()
+    said = ~is_missing(cells, codes)
+    if count > len(positions) and said.sum() < _SAMPLE_CELLS / 20:
+        everything = pc.utf8_trim(column.cells, BLANKS).combine_chunks()
+        positions = np.flatnonzero(~is_missing(everything, codes))[:_SAMPLE_CELLS]
+        cells, said = everything.take(positions), np.ones(len(positions), bool)
+    if column.stored is None:
+        return cells.filter(said), np.zeros(said.sum(), bool)
+    return cells.filter(said), np.isfinite(column.stored[positions[said]])
+
+
+def _usual_unit(units: Counter[str], numbers: Numbers) -> str:
+    """Return the unit that bare numbers can be taken to share: not the "mln" of one cell."""
+    if not units:
+        return ""
+    unit = min(units, key=lambda unit: (-units[unit], unit))
+    bare = numbers.values(".")[numbers.valid & np.asarray(pc.equal(numbers.units, ""))]
+    if unit == "%":
+        could_be_shares = bare.any() and np.abs(bare).max() <= 1 and (bare % 1).any()
+        return "" if could_be_shares else unit
+    return "" if unit.isalpha() and units[unit] < len(bare) else unit
+
+
+def _are_measures(sample: pa.Array, is_number: Any) -> bool:
+    """Say whether the cells are numbers with at most some stray words, and not codes or bands."""
+    if is_number.mean() < 0.5:
+        return False
+    words = pc.unique(sample.filter(~is_number))
+    if matches(sample.filter(is_number), r"^\d+$").all() and (
+        matches(sample, _IDENTIFIER).any()
+        or matches(words, _CODE).sum() >= _FEW_WORDS
+        or (len(words) and matches(words, _BAND).all() and len(pc.unique(sample)) <= _MOST_BANDS)
+    ):
+        return False
+    return bool(len(words) <= _FEW_WORDS or is_number.mean() >= 0.8)
