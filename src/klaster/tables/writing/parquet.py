@@ -1,5 +1,6 @@
 """Parquet output."""
 
+import datetime as dt
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,6 +25,9 @@ def of_one_type(column: pd.Series) -> pd.Series:
     """Return a column that a typed format can hold: mixed cells become text."""
     if column.dtype != object:
         return column
-    if pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer", "string", "empty"):
+    kind = pd.api.types.infer_dtype(column)
+    if kind == "date" and any(isinstance(cell, dt.datetime) for cell in column):
+        return pd.to_datetime(column)  # as plain dates, they would lose their times
+    if kind in ("mixed", "mixed-integer", "string", "empty"):
         return column.map(spell, na_action="ignore").astype("str")
     return column.infer_objects()

@@ -19,7 +19,7 @@ from klaster.tables.reading.cells.grid import spell
 from klaster.tables.reading.source import Form
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
-_EXACT_DIGITS = 15
+_EXACT_BELOW = 1e15  # Excel keeps 15 digits
 _FIRST_DATE = (1900, 3)  # Excel's calendar is wrong or absent before that month
 _TIME_FORMATS = {
     dt.datetime: "yyyy-mm-dd hh:mm:ss",
@@ -116,7 +116,7 @@ def _is_exact_number(cell: Any) -> bool:
     if isinstance(cell, float | Decimal):
         return math.isfinite(cell)
     if isinstance(cell, Integral):
-        return abs(int(cell)) < 10**_EXACT_DIGITS
+        return abs(int(cell)) < _EXACT_BELOW
     return isinstance(cell, Real) and math.isfinite(cell)
 
 

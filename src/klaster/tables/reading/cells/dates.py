@@ -41,7 +41,7 @@ def format_of_dates(dates: list[str], order: str | None) -> str:
     if start := re.fullmatch(r"\d\d?([-/.])\d\d?[-/.](\d+)", dates[0]):
         parts = ["%m", "%d"] if month_first else ["%d", "%m"]
         return start[1].join([*parts, "%Y" if len(start[2]) == 4 else "%y"])
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):  # of the order, which is settled here
         guessed = guess_datetime_format(dates[0], dayfirst=bool(pairs) and not month_first)
     return str(guessed or ("%m mixed" if month_first else "%d mixed"))
 

@@ -13,6 +13,7 @@ _UNIT = (
     r"(?i)^([(\[].*[)\]]|units?:?|[%‰°\p{Sc}].{0,6}|[kmcµn]?[gml][²³23]?|t|s|h|min|years?|days?"
     r"|usd|eur|rub|pcs|count|\pL{1,4}/\pL{1,4}[²³23]?|[кмс]?[гм]|руб\.?|лет|шт\.?|чел\.?|元|ед\..*)$"
 )
+_MOST_TITLES = 20
 _YEARS = (1800, 2100)
 # So many numbers, such as wavelengths, are hardly ever in order by chance.
 _LONG_RUN = 8
@@ -61,6 +62,13 @@ def find_header(top: Cells) -> int | None:
         row = max(wide[:5], key=lambda row: filled[row, used][1:].sum())
         return None if _recurs(top, row, used) else row
     values, words = top.is_value[:, numeric].sum(axis=1), top.is_word[:, numeric].sum(axis=1)
+    for row in wide[1:_MOST_TITLES]:  # "Sales, 2024" is no data if fuller names follow it
+        if (
+            words[row] == numeric.sum()
+            and width[row] > width[:row].max()
+            and not _are_units(top, row)
+        ):
+            wide = [other for other in wide if other >= row or not values[other]]
     start = next((row for row in wide if values[row] > words[row]), wide[-1] + 1)
     above = [row for row in wide if row < start and words[row]]
     is_named = any(filled[row, numeric].all() for row in above)

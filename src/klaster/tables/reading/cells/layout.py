@@ -91,7 +91,8 @@ def rows_like(grid: Grid, rows: Ints, texts: list[str]) -> Ints:
     """Return those of `rows` whose cells are `texts`, spaces aside."""
     for column, text in zip(grid.cells.columns, texts, strict=True):
         if len(rows):
-            rows = rows[pc.equal(pc.utf8_trim(take(column, rows), BLANKS), text).to_numpy()]
+            is_like = pc.equal(pc.utf8_trim(take(column, rows), BLANKS), text)
+            rows = rows[pc.indices_nonzero(is_like).to_numpy()]
     return rows
 
 
@@ -148,13 +149,7 @@ def _is_note(bottom: Cells, row: int, top: Cells, stands_apart: bool) -> bool:
         return bool(is_detail or (is_marked and not has_values and len(filled) < usual))
     if usual < 2:
         return bool(top.numeric[filled[0]] and is_marked)
-    return bool(
-        is_marked
-        or (
-            bottom.is_word[row, filled[0]]
-            and (stands_apart or (top.numeric[filled[0]] and not filled[0]))
-        )
-    )
+    return bool(is_marked or stands_apart or (top.numeric[0] and bottom.is_word[row, 0]))
 
 
 def _is_total(grid: Grid, rows: Ints, cells: Cells, row: int, numeric: Any) -> bool:
@@ -177,4 +172,5 @@ def _is_total(grid: Grid, rows: Ints, cells: Cells, row: int, numeric: Any) -> b
 
 def _subtotals(grid: Grid, rows: Ints, is_label: Any) -> Ints:
     labels = take(grid.cells.column(int(is_label.argmax())), rows).combine_chunks()
-    return rows[matches(labels, rf"(?i)^\s*(({_SUM})( (for|of|по|за) .*)?|.* (total|итог)):?\s*$")]
+    pattern = rf"(?i)^\s*(({_SUM})( (for|of|по|за) .*)?|.* (total|итог)):?\s*$"
+    return rows.compress(matches(labels, pattern))

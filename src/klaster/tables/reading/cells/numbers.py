@@ -23,13 +23,13 @@ _MISSING_WORDS = (
 )
 _CURRENCY = r"\p{Sc}|(?:US|CA|AU|HK|NT|[ACR])\$|(?:USD|EUR|GBP|RUB|CNY|RMB|JPY|CHF|SEK|PLN|INR) ?"
 # A word is a unit only after a space, or else 5A and 1st would be numbers.
-_UNIT = r"[%‰\p{Sc}°℃元]|°[CF]|[kmµ]g|[kcmµ]m|ml|руб\.?|р\.| [\pL°%][\pL°%/²³.]{0,11}"
+_UNIT = r"[%‰\p{Sc}°℃元]|°[CF]|[kmµ]g|[kcmµ]m|ml|руб\.?|р\.| [\pL°%][^\d\s()]{0,11}"
 _PARTS = (
     rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_CURRENCY}|) ?(?P<inner>[-(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<power>(?:[eE][-+]?\d+)?)"
     rf"(?P<close>[-)]?)(?P<after> ?(?:{_UNIT})|)(?P<end>\)?)$"
 )
-_EITHER_MARK = r"^[1-9]\d{0,2}[.,]\d{3}$"
+_EITHER_MARK = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 _PLAIN = {
     **dict.fromkeys("−–－", "-"),
     **dict.fromkeys("\u00a0\u2009\u202f", " "),
@@ -79,12 +79,21 @@ class Numbers:
 
 def read_numbers(cells: pa.Array) -> Numbers:
     """Read trimmed cells in every spelling that is known."""
-    if matches(cells, r"^(-?\d+(\.\d+)?(e[-+]\d\d)?)?$").all():  # spares a slow pattern
-        values = _floats(cells, pc.not_equal(cells, ""))
-        either = matches(cells, _EITHER_MARK.replace("^", "^-?"))
-        by_comma = np.where(matches(cells, r"\."), np.nan, values)
-        by_comma[either] = np.rint(1000 * values[either])
-        return Numbers({".": values, ",": by_comma}, either, pa.repeat("", len(cells)))
+    is_plain = matches(cells, r"^-?\d+(\.\d+)?$")
+    by_point = _floats(cells, pa.array(is_plain)).copy()
+    either = is_plain & matches(cells, _EITHER_MARK)
+    by_comma = np.where(matches(cells, r"\."), np.nan, by_point)
+    by_comma[either] = np.rint(1000 * by_point[either])
+    units = pa.repeat("", len(cells))
+    if (rest := ~is_plain & matches(cells, "[0-9０-９]")).any():  # only these need the slow pattern
+        spelled = _read_spelled(cells.filter(rest))
+        by_point[rest], by_comma[rest] = spelled.by_mark["."], spelled.by_mark[","]
+        either[rest] = spelled.either
+        units = pc.replace_with_mask(units, pa.array(rest), spelled.units)
+    return Numbers({".": by_point, ",": by_comma}, either, units)
+
+
+def _read_spelled(cells: pa.Array) -> Numbers:
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         for fancy, plain in _PLAIN.items():
             cells = pc.replace_substring(cells, fancy, plain)

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from klaster import progress
-from klaster.arrays import Ints
+from klaster.arrays import Floats, Ints
 from klaster.errors import KlasterError, listing
+from klaster.kernels.threads import run_tasks
 from klaster.tables.names import distinct_names
 from klaster.tables.reading.cells.columns import Column, read_column
 from klaster.tables.reading.cells.grid import Grid, take
@@ -28,45 +28,63 @@ _LONG_READ = 100_000
 def source_of_grid(grid: Grid, options: ReadOptions, known: Mapping[str, Rule]) -> Source:
     """Find the table in a grid and type its columns, by the `known` rules where there are any."""
     layout = find_layout(grid, options)
-    typed, decisions = _header(grid, layout)
+    typed, fitting = _header(grid, layout)
     places = _places(typed, has_header=layout.header is not None)
     columns = {name: _column(grid, layout.rows, at, name) for name, at in places.items()}
     rules, decimal = _rules(grid, columns, options, known)
-    table = {}
-    for done, (name, column) in enumerate(columns.items(), 1):
-        table[name], told = read_column(column, rules[name], options)
-        decisions += told
-        if len(layout.rows) > _LONG_READ:
-            progress.report("Reading the table", done / len(columns))
-    first = next(iter(columns))
-    if layout.header is not None and _INDEX_NAME.fullmatch(typed[places[first]]):
-        decisions += _settle_index(table, rules, columns[first], options)
+    table, told = _read_columns(columns, rules, options)
+    marks = _tell_marks(table, rules, decimal)
+    header = [name if layout.header is None else typed[at] for name, at in places.items()]
+    if _INDEX_NAME.fullmatch(header[0]):
+        told += _settle_index(table, rules, options)
     if renamed := [name for name, at in places.items() if _tidy(typed[at]) not in (name, "")]:
-        decisions.append(Decision(f"Repeated column names became {listing(renamed)}"))
-    mark = next(name for name, mark in DECIMAL_MARKS.items() if mark == decimal)
-    has_commas = any(
-        rules[name].decimal == "," and values.dtype.kind == "f" for name, values in table.items()
-    )
-    if others := [name for name, rule in rules.items() if rule.decimal not in (None, decimal)]:
-        decisions.append(Decision(f"The other decimal mark is used in {listing(others)}", "--text"))
+        told.append(Decision(f"Repeated column names became {listing(renamed)}"))
+    original = {
+        name: _original(grid, layout.rows, at, columns[name]) for name, at in places.items()
+    }
     source = Source(
         pd.DataFrame(table, copy=False),
-        pd.DataFrame(
-            {name: _original(grid, layout.rows, at, columns[name]) for name, at in places.items()},
-            copy=False,
-        ),
-        tuple(name if layout.header is None else typed[at] for name, at in places.items()),
+        pd.DataFrame(original, copy=False),
+        tuple(header),
         pd.Index(grid.numbers[layout.rows]),
         replace(grid.form, decimal=decimal),
-        (
-            *grid.decisions,
-            Decision(f"Decimal mark: {mark}", "--decimal", routine=not has_commas),
-            *layout.decisions,
-            *decisions,
-        ),
+        (*grid.decisions, *marks, *layout.decisions, *fitting, *told),
         rules,
     )
     return source if options.last_row else _without_sums(source)
+
+
+def _read_columns(
+    columns: dict[str, Column], rules: dict[str, Rule], options: ReadOptions
+) -> tuple[dict[str, pd.Series], list[Decision]]:
+    def read(name: str) -> tuple[pd.Series, list[Decision]] | KlasterError:
+        try:
+            return read_column(columns[name], rules[name], options)
+        except KlasterError as error:
+            return error  # so that the first column's is raised, whichever thread ends first
+
+    is_long = len(next(iter(columns.values())).cells) > _LONG_READ
+    results = run_tasks(read, columns, "Reading the table" if is_long else None)
+    table, decisions = {}, []
+    for name, result in zip(columns, results, strict=True):
+        if isinstance(result, KlasterError):
+            raise result
+        table[name], told = result
+        decisions += told
+    return table, decisions
+
+
+def _tell_marks(
+    table: dict[str, pd.Series], rules: dict[str, Rule], decimal: str
+) -> list[Decision]:
+    marks = {
+        name: rules[name].decimal for name, values in table.items() if values.dtype.kind == "f"
+    }
+    word = next(word for word, mark in DECIMAL_MARKS.items() if mark == decimal)
+    told = [Decision(f"Decimal mark: {word}", "--decimal", routine="," not in marks.values())]
+    if others := [name for name, mark in marks.items() if mark not in (None, decimal)]:
+        told.append(Decision(f"The other decimal mark is used in {listing(others)}", "--text"))
+    return told
 
 
 def _header(grid: Grid, layout: Layout) -> tuple[dict[int, str], list[Decision]]:
@@ -74,6 +92,8 @@ def _header(grid: Grid, layout: Layout) -> tuple[dict[int, str], list[Decision]]
     names, rows = list(layout.names), layout.rows
     widths = grid.widths
     is_used = [bool(name) or len(_filled(grid, rows, at)) > 0 for at, name in enumerate(names)]
+    if not any(is_used):
+        raise KlasterError("There is no table in the file: its cells are all empty.")
     if widths is None:
         return {at: name for at, name in enumerate(names) if is_used[at]}, []
     usual = int(np.bincount(widths[rows]).argmax())
@@ -99,7 +119,7 @@ def _header(grid: Grid, layout: Layout) -> tuple[dict[int, str], list[Decision]]
 
 
 def _filled(grid: Grid, rows: Ints, place: int) -> Ints:
-    return rows[matches(take(grid.cells.column(place), rows), r"\S")]
+    return rows.compress(matches(take(grid.cells.column(place), rows), r"\S"))
 
 
 def _tidy(name: str) -> str:
@@ -166,11 +186,10 @@ def _customary_mark(grid: Grid, column: Column) -> str | None:
 
 
 def _settle_index(
-    table: dict[str, pd.Series], rules: dict[str, Rule], column: Column, options: ReadOptions
+    table: dict[str, pd.Series], rules: dict[str, Rule], options: ReadOptions
 ) -> list[Decision]:
     """Set aside the row numbers that R and pandas write; in a matrix, keep them as labels."""
-    name = column.name
-    values = table[name]
+    name, values = next(iter(table.items()))
     if values.dtype.kind != "i" or not values.is_unique or len(table) == 1:
         return []
     if name in named_columns(options, list(table))[1]:
@@ -185,12 +204,11 @@ def _settle_index(
 
 def _without_sums(source: Source) -> Source:
     """Drop a last row that has no such label as "Total", but is the sum of the rows above."""
-    numbers = source.table.select_dtypes("number")
-    last = numbers.iloc[-1].dropna()
-    if len(numbers) < 5 or last.empty or (last.abs() <= numbers.iloc[-2].abs()[last.index]).all():
+    numeric = [column.to_numpy() for _, column in source.table.items() if column.dtype.kind in "if"]
+    numeric = [values for values in numeric if np.isfinite(values[-1]) and values[-1]]
+    if not numeric or len(source.table) < 2:
         return source
-    above = numbers.iloc[:-1][last.index]
-    is_sum = np.isclose(above.sum(), last, rtol=1e-6, atol=0) & ((above != 0).sum() > 3)
+    is_sum = np.array([_ends_in_its_sum(values) for values in numeric])
     has_gaps = source.table.iloc[-1].isna().sum() > source.table.iloc[-2].isna().sum()
     if is_sum.sum() < (1 if has_gaps else 2) or is_sum.mean() < 0.5:
         return source
@@ -202,3 +220,10 @@ def _without_sums(source: Source) -> Source:
         row_numbers=source.row_numbers[:-1],
         decisions=(*source.decisions, told),
     )
+
+
+def _ends_in_its_sum(values: Floats) -> bool:
+    above = values[:-1]
+    total = above.sum()
+    total = np.nansum(above) if np.isnan(total) else total
+    return bool(abs(total - values[-1]) <= 1e-6 * abs(total) and (np.abs(above) > 0).sum() > 3)

@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from klaster.arrays import Ints
 from klaster.errors import KlasterError
+from klaster.kernels.threads import thread_count
 from klaster.tables.formulas import unguard
 from klaster.tables.reading import limits
 from klaster.tables.reading.cells.grid import Grid, cells_of, column_keys
@@ -27,7 +28,7 @@ _ENCODINGS = (
 _SAMPLE_BYTES = 1 << 20
 _SAMPLE_LINES = 100
 _ENCODING_BLOCK = 1 << 15
-_PARSED_BLOCK = 1 << 22
+_BLOCK_BYTES = 1 << 22
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;]*(?=[\r\n])', re.IGNORECASE)
 _MARKUP = re.compile(r'\s*(<(\?xml|!doctype|html|table)|\[?\s*\{\s*"|%PDF|\{\\rtf)', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
@@ -42,13 +43,14 @@ def read_text(data: bytes, options: ReadOptions) -> Grid:
         data = data[declared.end() :]  # its line end stays, so that lines keep their numbers
     lines = _sample_lines(data)
     separator = options.separator or (declared[1].decode() if declared else _detect(lines))
-    cells, widths = _split(data, separator, lines)
+    n_lines = _count(data, b"\n") or _count(data, b"\r")
+    cells, widths = _split(data, separator, lines, n_lines)
     name = {mark: name for name, mark in SEPARATORS.items()}.get(separator, f"'{separator}'")
     decisions = (
         Decision(f"Encoding: {encoding}", "--encoding", routine=encoding.startswith("utf")),
         Decision(f"Separator: {name}", "--separator", routine=True),
     )
-    numbers = _line_numbers(cells, data)
+    numbers = _line_numbers(cells, n_lines + (not data.endswith((b"\n", b"\r"))))
     if options.last_row is None or options.last_row >= numbers[-1]:
         _refuse_open_quote(cells, data, widths, numbers)
     if b"'" in data:
@@ -58,18 +60,27 @@ def read_text(data: bytes, options: ReadOptions) -> Grid:
 
 
 def _detect_encoding(data: bytes) -> str:
-    # The sample starts where the first letters that tell encodings apart are.
-    starts = range(0, len(data), _ENCODING_BLOCK)
-    start = next((at for at in starts if not data[at : at + _ENCODING_BLOCK].isascii()), 0)
-    found = chardet.detect(
-        data[start : start + _SAMPLE_BYTES], include_encodings=_ENCODINGS, compat_names=False
-    )["encoding"]
+    sample = _telling_sample(data)
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     if found is None:
         raise KlasterError(
             "The file is binary, and not a workbook or an SPSS, Stata or Parquet file. Save the "
             "table as CSV; if it is text, name its encoding with --encoding."
         )
     return "utf-8" if found == "ascii" else found
+
+
+def _telling_sample(data: bytes) -> bytes:
+    """Return the different cells with foreign letters: digits and repeats only mislead chardet."""
+    head = data[:_ENCODING_BLOCK]
+    if b"\0" in head or data.isascii():  # UTF-16, binary or plain
+        return head
+    starts = range(0, len(data), _ENCODING_BLOCK)
+    start = next(at for at in starts if not data[at : at + _ENCODING_BLOCK].isascii())
+    end = start + 8 * _ENCODING_BLOCK
+    cells = re.split(rb'[\r\n,;\t"]', data[start:end])
+    whole = cells if end >= len(data) else cells[:-1]
+    return b" ".join(dict.fromkeys(cell for cell in whole if not cell.isascii())) or data[start:end]
 
 
 def _as_utf8(data: bytes, encoding: str) -> bytes:
@@ -123,13 +134,12 @@ def _detect(lines: list[str]) -> str:
     return max(",;\t|", key=lambda mark: sum(mark in line for line in bare))
 
 
-def _split(data: bytes, separator: str, lines: list[str]) -> tuple[pa.Table, Ints]:
+def _split(data: bytes, separator: str, lines: list[str], n_lines: int) -> tuple[pa.Table, Ints]:
     """Return the cells, and how many each line has."""
     is_padded = separator == " " or any(f'{separator} "' in line for line in lines)
     try:
         counts = Counter(len(row) for row in csv.reader(lines, delimiter=separator))
         width = max(counts, key=lambda count: (counts[count], count))
-        n_lines = data.count(b"\n") or data.count(b"\r")
         limits.check_shape(n_lines, width)
         if not is_padded:
             return _split_by_arrow(data, separator, width)
@@ -154,18 +164,26 @@ def _split_by_arrow(data: bytes, separator: str, width: int) -> tuple[pa.Table, 
         return "skip"
 
     keys = column_keys(width)
-    cells = pa.csv.read_csv(
-        pa.BufferReader(data),
-        # Only without threads does Arrow number the rows that it sets aside.
-        pa.csv.ReadOptions(column_names=keys, use_threads=False, block_size=_PARSED_BLOCK),
-        pa.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=b'"' in data,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
-    )
+
+    def parse(use_threads: bool) -> pa.Table:
+        return pa.csv.read_csv(
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(column_names=keys, use_threads=use_threads, block_size=_BLOCK_BYTES),
+            pa.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=b'"' in data,
+                ignore_empty_lines=False,
+                # Only without threads does Arrow number the rows that it sets aside.
+                invalid_row_handler=None if use_threads else set_aside,
+            ),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
+        )
+
+    try:
+        cells = parse(use_threads=len(data) > _BLOCK_BYTES and thread_count() > 1)
+    except pa.ArrowInvalid:
+        odd.clear()
+        cells = parse(use_threads=False)
     widths = np.full(len(cells) + len(odd), width)
     if not odd:
         return cells, widths
@@ -187,9 +205,15 @@ def _in_order(cells: pa.Table, order: Ints) -> pa.Table:
     return pa.concat_tables(cells.slice(run[0], len(run)) for run in runs)  # copies nothing
 
 
-def _line_numbers(cells: pa.Table, data: bytes) -> Ints:
+def _count(data: bytes, mark: bytes) -> int:
+    """Count a byte, several times faster than `bytes.count`."""
+    blocks = np.array_split(np.frombuffer(data, np.uint8), len(data) // _SAMPLE_BYTES + 1)
+    return sum(int(np.count_nonzero(block == mark[0])) for block in blocks)
+
+
+def _line_numbers(cells: pa.Table, n_lines: int) -> Ints:
     numbers = np.arange(1, len(cells) + 1)
-    if b'"' in data and data.count(b"\n", 0, -1) >= len(cells):  # some cells span lines
+    if n_lines > len(cells):  # some cells span lines
         for column in cells.columns:
             numbers[1:] += np.cumsum(pc.count_substring(column, "\n").to_numpy())[:-1]
     return numbers
@@ -198,7 +222,7 @@ def _line_numbers(cells: pa.Table, data: bytes) -> Ints:
 def _refuse_open_quote(cells: pa.Table, data: bytes, widths: Ints, numbers: Ints) -> None:
     last = cells.column(max(0, int(widths[-1]) - 1))[-1].as_py().replace('"', '""').rstrip("\r\n")
     tail = data[-len(last.encode()) - 1000 :].rstrip(b"\r\n")
-    if last and tail.endswith(f'"{last}'.encode()) and data.count(b'"') % 2:
+    if last and tail.endswith(f'"{last}'.encode()) and _count(data, b'"') % 2:
         raise KlasterError(
             f"A quotation mark on line {numbers[-1]} is never closed, so the file is cut off or "
             f"damaged. Mend the line, or stop before it with --last-row {numbers[-1] - 1}."

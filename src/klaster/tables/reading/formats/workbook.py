@@ -56,8 +56,12 @@ def _named(book: Any, given: str | int) -> Any:
     names = book.sheet_names
     is_number = isinstance(given, Integral) or (str(given).isdecimal() and given not in names)
     if is_number and 1 <= int(given) <= len(names):
-        return book.get_sheet_by_index(int(given) - 1)
-    return book.get_sheet_by_name(choose("sheet", given, names))
+        return _load(book, names[int(given) - 1])
+    return _load(book, choose("sheet", given, names))
+
+
+def _load(book: Any, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _first_table(book: Any) -> Any:
@@ -72,7 +76,7 @@ def _first_table(book: Any) -> Any:
     ]
     passed = []
     for name in visible or book.sheet_names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = _load(book, name)
         rows = sheet.to_python(nrows=_PEEKED_ROWS)
         numeric = sum(any(isinstance(cell, int | float) for cell in row) for row in rows)
         if sheet.width > 1 and numeric >= max(3, len(rows) / 2):
