@@ -1,7 +1,7 @@
 """Draws one dendrogram.
 
 Which branches are folded, and which labels fit, are expressions in the stretch of tips on show.
-So a page opens a branch by setting the chart's two parameters, `first` and `last`.
+So a page opens a branch by setting the chart's parameters: `first`, `last` and its `summit`.
 """
 
 from dataclasses import dataclass
@@ -61,7 +61,8 @@ def draw_branches(tree: "Tree", cut: Cut, shape: Shape) -> Spec:
     """Return the dendrogram."""
     nodes = outline(tree)
     n_tips = int(nodes.last[0])
-    first, last = ("first", "last") if shape.opens else ("0", str(n_tips))
+    whole_tree = {"first": 0, "last": n_tips, "summit": max(float(nodes.heights.max()), cut.height or 0) or 1}
+    first, last, summit = whole_tree if shape.opens else whole_tree.values()
     window = f"({last} - {first})"
     step = _LEAF_PIXELS if has_names(tree.rows) else 0
     stretched = f"{window} <= {MOST_LABELS} ? {step} * {window} : 0"
@@ -77,7 +78,7 @@ def draw_branches(tree: "Tree", cut: Cut, shape: Shape) -> Spec:
     ]
     side, across = ("height", "width") if shape.horizontal else ("width", "height")
     room = f"datum.span * {side if shape.opens else length} / {window} >= {LABEL_SIZE}"
-    layers = _limbs(cut.key, shape, first, last)
+    layers = _limbs(cut.key, shape, f"[{first}, {last}]", f"[0, {summit}]")
     if shape.leaf_labels:
         layers.append(_leaf_labels(shape, f"datum.closed && {room}"))
     if cut.height is not None:
@@ -88,10 +89,10 @@ def draw_branches(tree: "Tree", cut: Cut, shape: Shape) -> Spec:
     spec = figure(_nodes(tree, nodes, cut), layers, **sizes, transform=transform)
     if not shape.opens:
         return spec
-    params = [{"name": "first", "value": 0}, {"name": "last", "value": n_tips}]
+    params: list[Spec] = [{"name": name, "value": value} for name, value in whole_tree.items()]
     if step and shape.horizontal:
         params.append({"name": side, "expr": f"max({shape.length}, {stretched})"})
-    meta = {"tree": shape.place("along", "up"), "margin": 150 if shape.horizontal else 60}
+    meta = {"tree": "y" if shape.horizontal else "x", "margin": 150 if shape.horizontal else 60}
     return spec | {"params": params, "autosize": {"type": "pad", "resize": True}, "usermeta": meta}
 
 
@@ -122,13 +123,13 @@ def _tip(key: Key) -> str:
     return f"(datum.name || {branch}) + (datum.cluster ? '\\n' + {key.tip()} : '')"
 
 
-def _limbs(key: Key, shape: Shape, first: str, last: str) -> list[Spec]:
+def _limbs(key: Key, shape: Shape, stretch: str, heights: str) -> list[Spec]:
     along = quantity("along", None, **dict.fromkeys(("labels", "ticks", "domain", "grid"), False))
-    along["scale"] = {"domain": {"expr": f"[{first}, {last}]"}, "reverse": shape.horizontal}
+    along["scale"] = {"domain": {"expr": stretch}, "reverse": shape.horizontal}
     up = quantity(
         "up", shape.height_title, grid=False, orient="top" if shape.horizontal else "left"
     )
-    up["scale"] = {"zero": True, "reverse": shape.horizontal}
+    up["scale"] = {"domain": {"expr": heights}, "nice": True, "reverse": shape.horizontal}
     up["axis"] |= {"offset": 6, "tickCount": max(shape.depth // 60, 3)}
     colour = key.colour(legend=key.title != "Cluster")
     line = {"type": "rule", "strokeWidth": 1.3, "strokeCap": "round"}

@@ -92,7 +92,7 @@ def criteria(assessment: "Assessment") -> Spec:
             best=table.index == (0 if pd.isna(choice) else choice),
             tip=[f"k = {k}: {number(y)}" for k, y in zip(table.index, scores, strict=True)],
         )
-        steps = {"tickMinStep": 1, "format": "d"} if name == "gaps" else {}
+        steps = {"values": np.unique(scores).tolist(), "format": "d"} if name == "gaps" else {}
         where = {
             "x": places("x", table.index, _K_TITLE, labelOverlap=True, labelSeparation=3),
             "y": quantity("y", _UNITS.get(name, "Index"), tickCount=4, minExtent=34, **steps),

@@ -51,17 +51,17 @@ def _choice(findings: Findings) -> str:
         best = assessment.best_k
         view = "agree" if best == findings.k else f"would choose {best}"
         return f"The analyst asked for {count}. The criteria together {view}."
-    agreeing = int((choices == findings.k).sum())
-    text = (
-        f"Of the solutions with {min(findings.solutions)} to {max(findings.solutions)} clusters, "
-        f"the one with {findings.k} was chosen. {agreeing} of {len(choices)} criteria prefer it"
-    )
-    if findings.verdict == "separated":
-        text += ", and no other shows more separate groups"
+    tried = f"Solutions with {min(findings.solutions)} to {max(findings.solutions)} clusters were tried."
+    agreeing = f"{(choices == findings.k).sum()} of the {len(choices)} criteria"
     others = sorted(set(choices.tolist()) - {findings.k})
-    text += f". Other criteria prefer {series(others, last='or')}." if others else "."
-    free = " Without gaps no number is the true one, so choose the one that is most useful."
-    return text if findings.verdict == "separated" else text + free
+    votes = f"{agreeing}; the others prefer {series(others, last='or')}" if others else agreeing
+    if findings.verdict == "separated":
+        best = f"None shows more separate groups than the one with {findings.k}"
+        return f"{tried} {best}, which is the choice of {votes}."
+    return (
+        f"{tried} The one with {findings.k} is the choice of {votes}. Without gaps no number is "
+        "the true one, so take the one that is most useful."
+    )
 
 
 def _separation(findings: Findings, solution: Solution) -> Iterator[Block]:

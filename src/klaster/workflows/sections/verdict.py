@@ -15,6 +15,9 @@ def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
     """Say whether the clusters are real."""
     lead, reasons = _conclusion(findings, solution)
     yield Text(lead, "lead", brief=True)
+    if solution.k > 1:
+        explained = percent(solution.quality.explained)
+        reasons.append(f"The {solution.k} clusters explain {explained} of the variation.")
     yield Text(" ".join([*reasons, *_other_solutions(findings, solution)]), brief=True)
     yield Facts(list(_figures(findings, solution)))
     yield from (Text(caution, "warning", brief=True) for caution in cautions(findings, solution))

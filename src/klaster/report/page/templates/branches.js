@@ -6,7 +6,9 @@ async function openBranch({ plot, view, spec }, node) {
   const root = spec.data.values[0];
   const bar = plot.previousElementSibling;
   bar.querySelector(".whole").hidden = spanOf(node) === spanOf(root);
-  await view.signal("first", node.first).signal("last", node.last).runAsync();
+  const within = spec.data.values.filter((each) => each.first >= node.first && each.last <= node.last);
+  const summit = Math.max(...within.map((each) => each.up)) || 1;
+  await view.signal("first", node.first).signal("last", node.last).signal("summit", summit).runAsync();
 }
 
 function makeOpenable(chart) {

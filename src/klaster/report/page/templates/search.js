@@ -23,23 +23,17 @@ function matches(query) {
 function addMarker(spec) {
   const { map, tree } = spec.usermeta;
   if (!map && !tree) return;
-  const at = (field) => ({ field, type: "quantitative" });
-  const inView = tree ? " && found.along > first && found.along < last" : "";
-  const fields = tree ?? { x: "x", y: "y" };
-  const name = { type: "text", text: { expr: "found ? found.label : ''" }, fontWeight: "bold", dy: -20 };
-  const marks = [{ type: "point", size: 280, stroke: "black", strokeWidth: 2.5, opacity: 1, name: "found" }];
-  if (map) marks.push({ ...name, stroke: "white", strokeWidth: 5, strokeJoin: "round" }, name);
+  const place = (channel) => ({ expr: `found ? scale('${channel}', found.${channel}) : 0` });
+  const at = { x: place("x"), y: place("y") };
+  const ring = { type: "point", ...at, size: 280, stroke: "black", strokeWidth: 2.5, opacity: 1 };
+  const name = { type: "text", ...at, text: { expr: "found ? found.label : ''" }, fontWeight: "bold", dy: -20 };
+  const halo = { ...name, stroke: "white", strokeWidth: 5, strokeJoin: "round" };
   (spec.params ??= []).push({ name: "found", value: null });
-  const marker = {
+  spec.layer.push({
     data: { values: [{}] },
-    transform: [
-      { filter: `found${inView}` },
-      ...Object.values(fields).map((field) => ({ calculate: `found ? found.${field} : 0`, as: field })),
-    ],
-    encoding: { x: at(fields.x), y: at(fields.y) },
-    layer: marks.map(({ name, ...mark }) => ({ mark, ...(name && { name: "marker" }) })),
-  };
-  spec.layer.push(marker);
+    transform: [{ filter: tree ? "found && found.along > first && found.along < last" : "found" }],
+    layer: [{ name: "marker", mark: ring }, ...(map ? [{ mark: halo }, { mark: name }] : [])],
+  });
 }
 
 function placeIn({ spec }) {
@@ -48,7 +42,8 @@ function placeIn({ spec }) {
   const point = (places ?? spec.data).values.find(({ row }) => row === found);
   if (!point) return null;
   const label = store.directory.labels[found];
-  return map ? { x: point.x, y: point.y, label } : { along: point.tip + 0.5, up: 0 };
+  const along = point.tip + 0.5;
+  return map ? { x: point.x, y: point.y, label } : { x: 0, y: 0, [tree]: along, along };
 }
 
 async function markFound(chart) {
