@@ -14,7 +14,7 @@ from klaster.charts.clusters import Key, badges
 from klaster.charts.outline import Outline, outline
 from klaster.charts.parts import TIP, figure, layer, quantity
 from klaster.charts.placement import LABEL_SIZE, shorten
-from klaster.charts.plane import MOST_LABELS, has_names, row_names
+from klaster.charts.rows import MOST_LABELS, has_names, row_names
 from klaster.charts.spec import Data, Spec
 from klaster.charts.style import MUTED
 
@@ -61,7 +61,11 @@ def draw_branches(tree: "Tree", cut: Cut, shape: Shape) -> Spec:
     """Return the dendrogram."""
     nodes = outline(tree)
     n_tips = int(nodes.last[0])
-    whole_tree = {"first": 0, "last": n_tips, "summit": max(float(nodes.heights.max()), cut.height or 0) or 1}
+    whole_tree = {
+        "first": 0,
+        "last": n_tips,
+        "summit": max(float(nodes.heights.max()), cut.height or 0) or 1,
+    }
     first, last, summit = whole_tree if shape.opens else whole_tree.values()
     window = f"({last} - {first})"
     step = _LEAF_PIXELS if has_names(tree.rows) else 0
@@ -101,7 +105,7 @@ def _nodes(tree: "Tree", nodes: Outline, cut: Cut) -> Data:
     if not has_names(tree.rows):  # a weighted leaf without a name is told by its size
         is_row &= nodes.sizes == 1
     names = np.full(len(is_row), "", object)
-    names[is_row] = [shorten(name) for name in row_names(tree.rows, nodes.nodes[is_row])]
+    names[is_row] = [shorten(name) for name in row_names(tree.rows, tree.rows[nodes.nodes[is_row]])]
     return Data(
         node=np.arange(len(is_row)),
         parent=nodes.parents,
@@ -125,7 +129,7 @@ def _tip(key: Key) -> str:
 
 def _limbs(key: Key, shape: Shape, stretch: str, heights: str) -> list[Spec]:
     along = quantity("along", None, **dict.fromkeys(("labels", "ticks", "domain", "grid"), False))
-    along["scale"] = {"domain": {"expr": stretch}, "reverse": shape.horizontal}
+    along["scale"] = {"domain": {"expr": stretch}, "nice": False, "reverse": shape.horizontal}
     up = quantity(
         "up", shape.height_title, grid=False, orient="top" if shape.horizontal else "left"
     )

@@ -101,7 +101,7 @@ def criteria(assessment: "Assessment") -> Spec:
         layers = [
             layer({"type": "line", "color": ACCENT, "strokeWidth": 1.5}, **where),
             layer({"type": "circle", "color": ACCENT, "opacity": 1}, **where, tooltip=TIP),
-            layer(ring, "datum.best", **where, tooltip=TIP),
+            *([] if pd.isna(choice) else [layer(ring, "datum.best", **where, tooltip=TIP)]),
         ]
         size = {"width": 180, "height": 100}
         views.append({"data": data, "layer": layers, "title": CRITERION_NAMES[name], **size})

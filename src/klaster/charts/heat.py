@@ -11,7 +11,7 @@ from klaster.charts.clusters import Names
 from klaster.charts.outline import outline
 from klaster.charts.parts import figure, footnote, layer, panels, places
 from klaster.charts.placement import LABEL_SIZE, shorten
-from klaster.charts.plane import MOST_LABELS, has_names, row_names
+from klaster.charts.rows import MOST_LABELS, has_names, row_names
 from klaster.charts.spec import Data, Spec, chart
 from klaster.charts.trees import find_cut
 from klaster.errors import KlasterError
@@ -75,7 +75,7 @@ def heatmap(
     layers = [layer({"type": "rect"}, x=across, y=down, y2="last", color=colour)]
     width = min(480, 44 * len(order))
     if step == 1 and has_names(tree.rows):
-        texts = [shorten(name) for name in row_names(tree.rows, tree.leaf_order)]
+        texts = [shorten(name) for name in row_names(tree.rows, tree.rows[tree.leaf_order])]
         mark = {"type": "text", "align": "left", "x": width + 5, "fontSize": LABEL_SIZE}
         rows = Data(first=np.arange(n_tips) + 0.5, text=texts)
         layers.append(layer(mark, None, rows, y=down, text="text"))

@@ -38,9 +38,10 @@ def shorten(text: str) -> str:
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
-def text_width(text: str, size: float = LABEL_SIZE) -> float:
+@lru_cache(maxsize=1024)
+def text_width(text: str) -> float:
     """Return a width in pixels that `text` will not exceed."""
-    return size * sum(_WIDTHS.get(letter) or _letter_width(letter) for letter in text)
+    return LABEL_SIZE * sum(_WIDTHS.get(letter) or _letter_width(letter) for letter in text)
 
 
 @lru_cache(maxsize=4)  # the same map is drawn for each k
@@ -54,7 +55,9 @@ def place_labels(
     taken = np.zeros(frame, bool)
     for x, y in points:
         left, top = max(round(x) - _POINT_RADIUS, 0), max(round(y) - _POINT_RADIUS, 0)
-        taken[left : round(x) + _POINT_RADIUS, top : round(y) + _POINT_RADIUS] = True
+        taken[left : max(round(x) + _POINT_RADIUS, 0), top : max(round(y) + _POINT_RADIUS, 0)] = (
+            True
+        )
     placed: dict[int, Label] = {}
     # Every label tries the near places before any takes a far one from its neighbours.
     for reach in _REACHES:

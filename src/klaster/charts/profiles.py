@@ -34,6 +34,7 @@ Variables = Sequence[Hashable] | None
 _MOST_MEANS = 30
 _MOST_DISTRIBUTIONS = 9
 _MOST_SHADED = 80
+_LARGE_FORM = ".3s"
 _Z_TITLE = "Mean, in standard deviations from the overall mean"
 
 
@@ -89,15 +90,15 @@ def mean_matrix(profile: "Profile", *, variables: Variables = None, names: Names
     """Shade each cluster's means, for many variables or clusters. The options are as in `means`."""
     key = Key.of(profile.clusters.index, names)
     chosen, note = _strongest(profile, variables, _MOST_SHADED)
-    captions = key.numbers if key.title == "Cluster" else list(key.captions.values())
+    captions = list(key.captions.values())
+    width = max(min(100, 620 // len(captions)), 14)
     where = {
-        "x": places("place", captions, key.title, orient="top"),
+        "x": places("place", captions, key.title, orient="top", labelLimit=width),
         "y": places("variable", profile.overall.index[chosen]),
     }
-    shade = shades("z", "Standard deviations from the overall mean", 2)
+    shade = shades("z", "Shade: standard deviations from the overall mean", 2)
     ink = {"expr": f"abs(datum.z) > 1.3 ? 'white' : '{INK}'"}
     layers = [layer({"type": "rect", "stroke": "white"}, **where, color=shade, tooltip=TIP)]
-    width = min(64, 600 // len(captions))
     if width >= 40:
         text = {"type": "text", "fontSize": 10, "fill": ink, "text": {"expr": _written("mean")}}
         layers.append(layer(text, **where, tooltip=TIP))
@@ -122,6 +123,8 @@ def distributions(profile: "Profile", *, variables: Variables = None, names: Nam
     views = []
     for place, name in enumerate(profile.overall.index[chosen]):
         x = quantity("p05", name, tickCount=4, titleLimit=210, labelOverlap=True, labelSeparation=6)
+        if data.columns["form"][place] == _LARGE_FORM:
+            x["axis"]["format"] = "~s"
         layers = [
             layer({"type": "rule"}, x=x, x2="p95", y=y, color=colour),
             layer(
@@ -185,7 +188,7 @@ def _cells(profile: "Profile", chosen: Ints, key: Key, *statistics: str) -> Data
 def _number_form(sd: float, largest: float) -> str:
     """Return the format that shows a variable to about a hundredth of its spread."""
     if largest >= 1e6 and sd > largest / 100:
-        return ".3s"
+        return _LARGE_FORM
     return f",.{min(decimals_for(3 * sd), 12) if sd > 0 else 2}f"
 
 

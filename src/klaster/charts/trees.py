@@ -9,7 +9,7 @@ from klaster.charts.branches import Cut, Shape, draw_branches
 from klaster.charts.clusters import Names, number_rows
 from klaster.charts.outline import MOST_TIPS
 from klaster.charts.parts import PLOT_WIDTH, footnote, panels
-from klaster.charts.plane import MOST_LABELS, has_names
+from klaster.charts.rows import MOST_LABELS, has_names
 from klaster.charts.spec import Spec, chart
 
 if TYPE_CHECKING:

@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from klaster.charts.rows import row_names
 from klaster.charts.wording import counted, number, percent
 from klaster.report.document import Block, Card, Cards, Column, Fact, Table, Text
 from klaster.workflows.analysis.findings import Findings, Solution
-from klaster.workflows.sections.common import cluster_columns, detail, row_name
+from klaster.workflows.sections.common import cluster_columns, detail
 
 # Hennig's guide to the mean Jaccard overlap.
 _STABILITIES = ((0.85, "very stable"), (0.75, "stable"), (0.6, "doubtful"), (0.0, "unstable"))
@@ -38,7 +39,7 @@ def clusters(findings: Findings, solution: Solution) -> Iterator[Block]:
 
 def _card(findings: Findings, solution: Solution, row: Any) -> Card:
     cluster = row.Index
-    facts = [Fact("Exemplar", row_name(findings, row.exemplar))]
+    facts = [Fact("Exemplar", row_names(findings.sample.rows, [row.exemplar])[0])]
     if pd.notna(row.stability):
         word = next(word for least, word in _STABILITIES if round(row.stability, 2) >= least)
         facts.append(Fact("Stability", number(row.stability, 2), word))

@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-import pandas as pd
-
-from klaster.charts.plane import has_names
 from klaster.charts.wording import series
 from klaster.report.document import Block, ByK, Column, Folded, Style, Table, Text
 from klaster.workflows.analysis.findings import Findings, Solution
@@ -43,13 +40,6 @@ def cluster_columns(solution: Solution, style: Style = "mixed") -> dict[Hashable
     """Head one column for each cluster, by its colour and name."""
     numbers = solution.sizes.index.tolist()
     return {n: Column(solution.names.get(n, ""), style, cluster=n) for n in numbers}
-
-
-def row_name(findings: Findings, label: Hashable) -> str:
-    """Name a row in a sentence."""
-    if pd.isna(label):
-        return "none"
-    return str(label) if has_names(findings.sample.rows) else f"row {label}"
 
 
 def cluster_list(clusters: Sequence[Hashable]) -> str:

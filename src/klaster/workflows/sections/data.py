@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from klaster.charts.rows import has_names
 from klaster.charts.wording import counted, series
 from klaster.report.document import Block, Column, Command, Folded, Table, Text
 from klaster.tables.preparation.roles import REASONS
@@ -22,51 +23,64 @@ _ASKED_FOR = ("excluded", "not_named")
 
 def data_and_method(findings: Findings) -> Iterator[Block]:
     """Account for every row and column, then give the method and the command."""
+    method = method_name(findings)
+    if findings.settings.method == "auto" and findings.method == "two_step":
+        method += ", since an exact tree of so many would have been slow"
+    yield Text(" ".join(account(findings, method)), brief=True)
+    if small_print := " ".join(_small_print(findings)):
+        yield Text(small_print)
+    yield from intake_blocks(findings.intake)
+    yield by_k(findings, _record)
+
+
+def account(findings: Findings, method: str) -> Iterator[str]:
+    """Say in a few sentences which rows and columns were clustered, by `method`, and which not."""
     intake = findings.intake
-    yield Text(" ".join(_account(findings)), brief=True)
-    if findings.sample.is_partial:
-        yield Text(
-            "Sizes, means and sums of squares cover all the rows. The verdict, maps, medians, "
-            f"rules and silhouettes rest on seeded samples of up to {len(findings.sample.rows):,}."
-        )
-    elif findings.solution.quality.is_sampled:
-        count = counted(len(findings.solution.quality.silhouettes), "row")
-        yield Text(f"Silhouettes and other statistics of pairs rest on a seeded sample of {count}.")
+    on = f" on {series(findings.columns, 6)}" if findings.columns else ""
+    rows = counted(intake.rows_used, "row was", "rows were")
+    yield f"{rows} clustered{on} by {method}."
+    if intake.preparation and (logged := intake.preparation.logged):
+        why = ", to even out skew" if intake.preparation.scale == "auto" else ""
+        yield f"Logarithms were taken of {series(logged, 6)}{why}."
+    if intake.roles:
+        roles = intake.roles.table
+        aside = roles["reason"][(roles["role"] == "set_aside") & ~roles["reason"].isin(_ASKED_FOR)]
+        if len(aside):
+            reasoned = [f"{name} ({REASONS[reason]})" for name, reason in aside.items()]
+            yield f"Set aside: {series(reasoned, 4)}."
+        if describing := intake.roles.columns("describes"):
+            yield f"Used only to describe the clusters: {series(describing, 6)}."
+    if not loses_many_rows(intake):  # the verdict has told of those
+        yield from left_out(intake)
+
+
+def intake_blocks(intake: Intake) -> Iterator[Block]:
+    """Show each column's role, the reduction, and how the file was read."""
     if intake.roles:
         roles = _roles(intake)
-        yield (
-            Folded("Each column's role", [roles])
-            if len(roles.frame) > LONGEST_OPEN_TABLE
-            else roles
-        )
+        is_long = len(roles.frame) > LONGEST_OPEN_TABLE
+        yield Folded("Each column's role", [roles]) if is_long else roles
     if reduction := intake.reduction:
         reading = "Each variable's correlation with the columns that were clustered in its place."
         loadings = Table("loadings", "Loadings", reduction.loadings, reading, style="shaded")
         yield Folded("The reduction", [loadings])
     if intake.decisions:
         yield Folded("How the file was read", [Text(str(each)) for each in intake.decisions])
-    yield by_k(findings, _record)
 
 
-def _account(findings: Findings) -> Iterator[str]:
-    intake = findings.intake
-    on = f" on {series(findings.columns, 6)}" if findings.columns else ""
-    rows = counted(intake.rows_used, "row was", "rows were")
-    yield f"{rows} clustered{on} by {method_name(findings)}."
-    if findings.settings.method == "auto" and findings.method == "two_step":
-        yield "An exact tree of so large a table would have been slow."
-    if intake.preparation and (logged := intake.preparation.logged):
-        why = ", to even out skew" if intake.preparation.scale == "auto" else ""
-        yield f"Logarithms were taken of {series(logged, 6)}{why}."
-    if intake.roles:
-        table = intake.roles.table
-        aside = table.index[(table["role"] == "set_aside") & ~table["reason"].isin(_ASKED_FOR)]
-        if len(aside):
-            yield f"Set aside: {series(aside, 6)}."
-        if describing := intake.roles.columns("describes"):
-            yield f"Only describing the clusters: {series(describing, 6)}."
-    if not loses_many_rows(intake):  # the verdict has told of those
-        yield from left_out(intake)
+def _small_print(findings: Findings) -> Iterator[str]:
+    sample, quality = findings.sample, findings.solution.quality
+    if not has_names(sample.rows):
+        is_file = bool(findings.intake.file)
+        yield "Rows go by " + ("their numbers in the file." if is_file else "the table's index.")
+    if sample.is_partial:
+        yield (
+            "Sizes, means and sums of squares cover all the rows. The verdict, maps, medians, "
+            f"rules and silhouettes rest on seeded samples of up to {len(sample.rows):,}."
+        )
+    elif quality.is_sampled:
+        count = counted(len(quality.silhouettes), "row")
+        yield f"Silhouettes and other statistics of pairs rest on a seeded sample of {count}."
 
 
 def _roles(intake: Intake) -> Table:

@@ -13,6 +13,7 @@ from klaster.report.document import Block, Chart, Column, Folded, Table, Text
 from klaster.workflows.analysis.findings import Findings, Solution
 from klaster.workflows.sections.common import LONGEST_OPEN_TABLE, cluster_columns, detail
 
+_LEAST_SHARE = 0.1
 _MOST_LINES = 6
 _MOST_POINTS_IN_LINES = 100
 _INVALID_P = (
@@ -41,8 +42,12 @@ def differences(findings: Findings, solution: Solution) -> Iterator[Block]:
 
 def _leading_variables(anova: pd.DataFrame) -> Iterator[Text]:
     shares = anova["eta_squared"].dropna()
-    leading = [f"{name} ({percent(share)})" for name, share in shares.iloc[:3].items()]
-    if len(shares) > 1:
+    leading = [
+        f"{name} ({percent(share)})"
+        for name, share in shares.iloc[:3].items()
+        if share >= _LEAST_SHARE
+    ]
+    if leading and len(shares) > 1:
         yield Text(
             f"The clusters differ most in {series(leading)}. Each figure is the share of that "
             "variable's variation that lies between the clusters."
@@ -60,8 +65,9 @@ def _measures(profile: Profile, solution: Solution) -> Iterator[Block]:
     if solution.k <= _MOST_LINES and solution.k * n_measures <= _MOST_POINTS_IN_LINES:
         yield lines
     else:
-        reading = "Red is above the overall mean, and blue is below it."
-        yield Chart("mean_matrix", "Means at a glance", charts.mean_matrix.spec(profile), reading)
+        reading = "Each mean in its own units. Red is above the overall mean, and blue below it."
+        spec = charts.mean_matrix.spec(profile, names=names)
+        yield Chart("mean_matrix", "Means at a glance", spec, reading)
         yield Folded(lines.title, [lines])
     yield Chart(
         "distributions",

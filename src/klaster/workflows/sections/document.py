@@ -1,8 +1,6 @@
 """The whole document, in the order of the reader's questions."""
 
-import numpy as np
-
-from klaster.charts.plane import row_names
+from klaster.charts.rows import row_names
 from klaster.charts.wording import counted
 from klaster.report.document import Block, ByK, Directory, Document, Section
 from klaster.workflows.analysis.findings import Findings
@@ -65,7 +63,7 @@ def _directory(findings: Findings) -> Directory:
     elif findings.intake.rows_used < findings.intake.rows_read:
         note = "Rows that were left out are not listed here."
     return Directory(
-        [name[:_LONGEST_LABEL] for name in row_names(rows, np.arange(len(rows)))],
+        [name[:_LONGEST_LABEL] for name in row_names(rows, rows.tolist())],
         {each.k: each.sample_labels for each in shown},
         {each.k: each.names for each in shown},
         note,

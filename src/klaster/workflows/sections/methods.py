@@ -53,7 +53,7 @@ def methods_paragraph(findings: Findings, solution: Solution) -> str:
         *_preparing(findings),
         *_clustering(findings, solution),
         *_judging(findings, solution),
-        f"The analysis used klaster {__version__}, with the seed {findings.settings.seed}.",
+        f"The analysis used klaster {__version__} (random seed {findings.settings.seed}).",
     ]
     return " ".join(sentences)
 
@@ -73,8 +73,8 @@ def _preparing(findings: Findings) -> Iterator[str]:
         yield f"Logarithms were taken of {series(preparation.logged, 12)}."
     yield from _scaling(preparation)
     if reduction := intake.reduction:
-        reduced = counted(reduction.loadings.shape[1], _REDUCTIONS[reduction.method])
-        yield f"They were reduced to {reduced}, with {percent(reduction.share)} of the variance."
+        reduced = counted(reduction.loadings.shape[1], _REDUCTIONS[reduction.kind])
+        yield f"They were reduced to {reduced}, with {percent(reduction.explained)} of the variance."
 
 
 def _scaling(preparation: Preparation) -> Iterator[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from klaster import charts
 from klaster.charts.outline import outline
-from klaster.charts.plane import row_names
+from klaster.charts.rows import row_names
 from klaster.charts.spec import Data
 from klaster.charts.wording import counted, number
 from klaster.report.document import Block, Chart, Column, Folded, Table, Text
@@ -67,7 +67,7 @@ def _schedule(tree: Tree) -> Table:
         nodes = schedule[side].to_numpy()
         is_row = nodes < tree.n_rows
         names = np.array([f"step {node - tree.n_rows + 1}" for node in nodes.tolist()], object)
-        names[is_row] = row_names(tree.rows, nodes[is_row])
+        names[is_row] = row_names(tree.rows, tree.rows[nodes[is_row]])
         schedule[side] = names
     columns = {"clusters": "Clusters left", "left": "Joins", "right": "With", "size": "Size"}
     columns |= {"height": "Height"} | (

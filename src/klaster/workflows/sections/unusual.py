@@ -22,6 +22,7 @@ def unusual_rows(findings: Findings, solution: Solution) -> Iterator[Block]:
         yield Text(
             f"{counted(count, 'row is', 'rows are')} unusual, at more than {limit} times the "
             "typical distance from a cluster's centre."
+            + (f" The farthest {len(outliers.ranked)} are listed." * (count > len(outliers.ranked)))
         )
     else:
         yield Text("No row is unusually far from its cluster. These are the farthest.")
@@ -37,7 +38,7 @@ def unusual_rows(findings: Findings, solution: Solution) -> Iterator[Block]:
             ranked.index.name: "Row",
             "cluster": Column("Cluster", "cluster"),
             "score": "Score",
-            "unusual": "Unusual",
+            **({"unusual": "Unusual"} if 0 < count < len(ranked) else {}),
             **({"why": "Against its cluster"} if has_variables else {}),
         },
     )

@@ -87,8 +87,8 @@ def _figures(findings: Findings, solution: Solution) -> Iterator[Fact]:
         "Explained", percent(quality.explained), "Of the variation lies between the clusters."
     )
     if np.isfinite(quality.silhouette):
-        reading = "Above 0.5, clusters are distinct; below 0.25, blurred."
+        reading = "How much nearer rows are to their own cluster, up to 1."
         yield Fact("Silhouette", number(quality.silhouette, 2), reading)
     if solution.stability.notna().any():
-        reading = "How well the weakest cluster recurs in resamples, up to 1."
+        reading = "How well the weakest cluster recurs, up to 1."
         yield Fact("Stability", number(solution.stability.min(), 2), reading)

@@ -1,0 +1,143 @@
+"""What is written and drawn over a map's points, each piece clear of the others."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.charts.clusters import Key, badges
+from klaster.charts.parts import PLOT_WIDTH, layer
+from klaster.charts.placement import LABEL_SIZE, Label, place_labels, shorten, text_width
+from klaster.charts.spec import Data, Spec
+from klaster.charts.style import INK, MUTED
+
+_MOST_TRIED = 1000
+_MOST_BADGES = 30
+_ARROW_REACH = 0.72
+_BOLD_WIDTH = 1.12
+_BADGE_OUTLINE = np.array([(x, y) for x in (-7, 0, 7) for y in (-7, 0, 7)])
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The values at a plot's left and bottom edges, at its other two, and its size in pixels."""
+
+    low: Floats
+    high: Floats
+    size: tuple[int, int]
+
+    @classmethod
+    def around(cls, points: Floats, to_scale: bool, roomy: bool) -> "Frame":
+        """Frame the points. `to_scale` makes a unit equally long on both axes."""
+        low, high = points.min(axis=0), points.max(axis=0)
+        span = np.where(high > low, high - low, (high - low).max() or 1.0)
+        span = span * (np.array([1.22, 1.12]) if roomy else 1.08)
+        height = PLOT_WIDTH * span[1] / span[0] if to_scale else 0
+        size = np.array([PLOT_WIDTH, round(np.clip(height, 480 if roomy else 360, 560))])
+        if to_scale:
+            span = size * (span / size).max()
+        middle = (low + high) / 2
+        return cls(middle - span / 2, middle + span / 2, (int(size[0]), int(size[1])))
+
+    def to_pixels(self, points: Floats) -> Floats:
+        """Return the points' distances from the top left corner."""
+        shares = (points - self.low) / (self.high - self.low)
+        return np.column_stack([shares[:, 0], 1 - shares[:, 1]]) * self.size
+
+    def from_pixels(self, pixels: Any) -> Floats:
+        """Undo `to_pixels`."""
+        shares = np.reshape(pixels, (-1, 2)) / self.size
+        return self.low + np.column_stack([shares[:, 0], 1 - shares[:, 1]]) * (self.high - self.low)
+
+
+class Annotations:
+    """Gathers marks and their names, and then finds room for the names. Rows are added last."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self._layers: list[Spec] = []
+        self._texts: list[str] = []
+        self._n_bold = 0
+        self._named = np.empty((0, 2))  # in pixels, as are the spots to keep clear
+        self._clear = np.empty((0, 2))
+
+    def add_arrows(self, directions: pd.DataFrame | None) -> None:
+        """Draw arrows from the origin, all lengthened alike until one nears the frame."""
+        if directions is None or directions.empty:
+            return
+        frame, values = self.frame, directions.to_numpy(np.float64)
+        reach = (values / np.where(values < 0, frame.low, frame.high)).max()
+        tips = values * _ARROW_REACH / (reach or 1)
+        ends = frame.to_pixels(tips)
+        across, down = (ends - frame.to_pixels(0 * tips)).T
+        angles = np.arctan2(across, -down)
+        data = Data(x=tips[:, 0], y=tips[:, 1], origin=0 * angles, angle=np.degrees(angles))
+        shaft = {"type": "rule", "color": INK, "opacity": 0.55}
+        head = {"type": "point", "shape": "triangle", "fill": INK, "stroke": None, "size": 40}
+        self._layers += [
+            layer(shaft, None, data, x="x", y="y", x2="origin", y2="origin"),
+            layer(head | {"angle": {"expr": "datum.angle"}}, None, data, x="x", y="y"),
+        ]
+        backwards = np.column_stack([-np.sin(angles), np.cos(angles)])
+        self._clear = np.vstack([self._clear, *(ends + step * backwards for step in (12, 24))])
+        self._name(tips, directions.index, bold=True)
+
+    def add_landmarks(self, places: pd.DataFrame | None) -> None:
+        """Mark named places, such as categories."""
+        if places is None or places.empty:
+            return
+        points = places.to_numpy(np.float64)
+        mark = {"type": "point", "shape": "diamond", "color": INK, "size": 50, "strokeWidth": 1.5}
+        self._layers.append(layer(mark, None, Data(x=points[:, 0], y=points[:, 1]), x="x", y="y"))
+        self._name(points, places.index, bold=True)
+
+    def add_rows(self, points: Floats, names: list[str]) -> None:
+        """Label each point."""
+        self._name(points, names, bold=False)
+
+    def add_badges(self, points: Floats, clusters: Ints, key: Key) -> None:
+        """Put each cluster's number at its middle."""
+        shown = np.unique(clusters[clusters > 0]).tolist()
+        if key.title == "Cluster" and 1 < len(shown) <= _MOST_BADGES:
+            middles = np.array([np.median(points[clusters == each], axis=0) for each in shown])
+            self._layers += badges(key, shown, x=middles[:, 0], y=middles[:, 1])
+            covered = self.frame.to_pixels(middles)[:, None] + _BADGE_OUTLINE
+            self._clear = np.vstack([self._clear, *covered])
+
+    def finish(self) -> tuple[list[Spec], int]:
+        """Return the layers, and the number of names that found no room."""
+        widths = tuple(
+            text_width(text) * (_BOLD_WIDTH if at < self._n_bold else 1)
+            for at, text in enumerate(self._texts[:_MOST_TRIED])
+        )
+        spots = tuple(map(tuple, np.vstack([self._named, self._clear]).tolist()))
+        placed = place_labels(spots, widths, self.frame.size)
+        text = {"type": "text", "fontSize": LABEL_SIZE, "baseline": "middle"}
+        bold = text | {"fontWeight": "bold"}
+        halo = bold | {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round", "opacity": 0.85}
+        layers = [
+            *self._layers,
+            *self._leaders([label for label in placed if label.line_end]),
+            *self._words([label for label in placed if label.point >= self._n_bold], text),
+            *self._words([label for label in placed if label.point < self._n_bold], halo, bold),
+        ]
+        return layers, len(self._texts) - len(placed)
+
+    def _name(self, points: Floats, names: Any, bold: bool) -> None:
+        self._named = np.vstack([self._named, self.frame.to_pixels(points)])
+        self._texts += [shorten(str(name)) for name in names]
+        self._n_bold += bold * len(points)
+
+    def _leaders(self, labels: list[Label]) -> list[Spec]:
+        x, y = self.frame.from_pixels([self._named[label.point] for label in labels]).T
+        x2, y2 = self.frame.from_pixels([label.line_end for label in labels]).T
+        thin = {"type": "rule", "color": MUTED, "strokeWidth": 0.5, "opacity": 0.8}
+        data = Data(x=x, y=y, x2=x2, y2=y2)
+        return [layer(thin, None, data, x="x", y="y", x2="x2", y2="y2")] if labels else []
+
+    def _words(self, labels: list[Label], *marks: Spec) -> list[Spec]:
+        x, y = self.frame.from_pixels([(label.x, label.y) for label in labels]).T
+        data = Data(x=x, y=y, text=[self._texts[label.point] for label in labels])
+        return [layer(mark, None, data, x="x", y="y", text="text") for mark in marks if labels]

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import klaster as kl
+from klaster.report.document import ByK, Cards, Chart, Command, Table, Text
+from klaster.report.page.html import to_html
+from klaster.workflows.sections.document import analysis_document
+from tests import reference
+from tests.charts import marks, scene
+
+PENGUINS = reference.DATA / "penguins.csv"
+
+
+def analyse(data, **options):
+    return kl.analyze(data, draws=19, **options)
+
+
+def summary(document):
+    return " ".join(text.text for text in document.find(Text) if text.brief)
+
+
+@pytest.fixture(scope="module")
+def penguins():
+    return analyse(PENGUINS, k=range(2, 5))
+
+
+def test_the_summary_opens_with_the_verdict_and_accounts_for_rows_and_columns(penguins):
+    text = summary(analysis_document(penguins))
+    assert text.startswith(f"The rows fall into {penguins.solution.gaps.n_groups} separate groups")
+    assert "2 rows were left out" in text
+    assert "year (calendar years)" in text
+
+
+def test_noise_is_called_a_convenience():
+    noise = np.random.default_rng(1).normal(size=(200, 3))
+    assert summary(analysis_document(analyse(noise, k=3))).startswith("No evidence of clusters")
+
+
+def test_every_block_follows_k(penguins):
+    sections = analysis_document(penguins).sections
+    varying = [block for section in sections for block in section.blocks if isinstance(block, ByK)]
+    assert all(list(block.variants) == [2, 3, 4] for block in varying)
+    for k in (2, 3, 4):
+        blocks = [each for block in varying for each in block.variants[k]]
+        (cards,) = (block.cards for block in blocks if isinstance(block, Cards))
+        sizes = penguins.solutions[k].sizes
+        assert [card.size.split()[0] for card in cards] == [str(size) for size in sizes]
+        (command,) = (block.text for block in blocks if isinstance(block, Command))
+        assert k == penguins.k or f"--k {k}" in command
+
+
+def test_tables_have_distinct_names_readings_and_the_tables_own_means(penguins):
+    tables = analysis_document(penguins).find(Table)
+    assert len({table.name for table in tables}) == len(tables)
+    assert all(table.reading for table in tables)
+    (means,) = (table.frame for table in tables if table.name == "means")
+    expected = pd.read_csv(PENGUINS)[means.index].groupby(penguins.labels).mean().T
+    np.testing.assert_allclose(means.drop(columns="all"), expected)
+
+
+def test_a_wide_range_of_k_keeps_the_page_small():
+    page = to_html(analysis_document(analyse(reference.z_scores("iris"), k=range(2, 41))))
+    assert "To keep this page small" in page
+    assert len(page.encode()) < 4_000_000
+
+
+def blobs(n_rows=60, n_columns=3):
+    random = np.random.default_rng(0)
+    return random.normal(size=(n_rows, n_columns)) + 8 * (np.arange(n_rows) % 2)[:, None]
+
+
+UNUSUAL_RUNS = {
+    "one cluster": lambda: analyse(blobs(), k=1),
+    "one column": lambda: analyse(blobs(n_columns=1), k=2),
+    "three rows": lambda: analyse([[0.0, 1], [2, 5], [9, 3]]),
+    "duplicates": lambda: analyse(np.reshape([1.0, 1, 1, 5, 5], (-1, 1)), method="kmeans"),
+    "more columns than rows": lambda: analyse(blobs(12, 40), k=2),
+    "distances": lambda: analyse(reference.DATA / "eurodist.csv", metric="precomputed", k=3),
+    "categories": lambda: analyse(PENGUINS, columns=["species", "island", "sex"], k=3),
+    "gower": lambda: analyse(PENGUINS, metric="gower", method="average", missing="pairwise", k=3),
+    "weights": lambda: analyse(blobs(), weights=np.arange(60) / 7, k=2),
+    "least size": lambda: analyse(np.vstack([blobs(), [[99, 99, 0]]]), min_size=5, k=2),
+    "outlier": lambda: analyse(np.vstack([blobs(), [[99, 99, 0]]]), k=3),
+    "height and branch": lambda: analyse(reference.table("usarrests"), height=5, branch="Ohio"),
+    "merged and named": lambda: analyse(blobs(), k=4).merge([2, 4]).rename({1: "loyal"}),
+    "two-step": lambda: analyse(blobs(400), method="two_step", n_leaves=30, k=2),
+    "mixture": lambda: analyse(blobs(), method="mixture", k=2),
+    "noise rows": lambda: analyse(np.vstack([blobs(), [[99, 99, 0]]]), method="dbscan"),
+    "reduced": lambda: analyse(blobs(60, 6), reduce="components", k=2),
+    "inversions": lambda: analyse(blobs(), method="centroid", k=6),
+}
+
+
+@pytest.mark.parametrize("run", UNUSUAL_RUNS)
+def test_unusual_runs_are_worded_and_drawn(run):
+    document = analysis_document(UNUSUAL_RUNS[run]())
+    assert "Data and method" in to_html(document)
+    words = {word.strip(".,()") for text in document.find(Text) for word in text.text.split()}
+    assert not words & {"nan", "<NA>", "–"}
+    for chart in document.find(Chart):
+        drawn = scene(chart.spec)
+        assert any(marks(drawn, kind) for kind in ("symbol", "rect", "rule", "area")), chart.name
