@@ -87,9 +87,9 @@ def test_hover_names_a_row_and_a_branch_opens(visit, report, countries):
     expect(page.locator("#vg-tooltip-element")).to_contain_text("Cluster")
     page.get_by_role("button", name="Open the branch of cluster 2").press("Enter")
     labels = chart(page, "dendrogram").locator(".role-mark text")
-    expect(labels).to_have_count(countries.solution.sizes[2])
+    expect(labels).to_have_count(int(countries.solution.sizes[2]))
     chart(page, "dendrogram").locator(".role-mark path[opacity='0']").nth(1).click(force=True)
-    expect(labels).not_to_have_count(countries.solution.sizes[2])
+    expect(labels).not_to_have_count(int(countries.solution.sizes[2]))
 
 
 def test_tables_sort_by_value_and_text_stays_text(visit, tmp_path):

@@ -26,7 +26,7 @@ def unusual_rows(findings: Findings, solution: Solution) -> Iterator[Block]:
         )
     else:
         yield Text("No row is unusually far from its cluster. These are the farthest.")
-    ranked = outliers.ranked.iloc[: max(count, _LEAST_LISTED)]
+    ranked = outliers.ranked.iloc[: max(count, _LEAST_LISTED)].rename_axis("row")
     has_variables = findings.intake.metric == "euclidean"
     yield Table(
         "outliers",
@@ -35,7 +35,6 @@ def unusual_rows(findings: Findings, solution: Solution) -> Iterator[Block]:
         "The score is a row's distance from the centre, as a multiple of the typical one. A row "
         "of a tiny cluster is measured from the nearest larger one.",
         columns={
-            ranked.index.name: "Row",
             "cluster": Column("Cluster", "cluster"),
             "score": "Score",
             **({"unusual": "Unusual"} if 0 < count < len(ranked) else {}),
