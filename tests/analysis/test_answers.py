@@ -158,6 +158,7 @@ def test_given_centres_are_in_the_original_units():
     fixed = analyze(table, centres=centres, classify_only=True)
     assert groups_of(fixed.labels) == {frozenset({0, 1}), frozenset({2, 3, 4})}
     assert fixed.centres["x"].tolist() == pytest.approx([30, 0])
+    assert fixed.names == {1: "centre 2", 2: "centre 1"}
     moved = analyze(table, centres=centres[:2])
     assert moved.centres["x"].tolist() == pytest.approx([10, 105])
 

@@ -50,7 +50,7 @@ class Analysis(Findings):
     def of(cls, study: Study, outputs: Outputs) -> "Analysis":
         """Take the study's chosen solution, with the merges, names and branch of its settings."""
         settings = study.settings
-        analysis = cls._unedited(study, outputs, study.assessment.k)
+        analysis = cls._unedited(study, outputs, study.assessment.k).rename(study.names)
         unmerged = analysis._clusters
         for group in settings.merge or ():
             numbers = {find_cluster(unmerged, given, is_numbered=True) + 1 for given in group}

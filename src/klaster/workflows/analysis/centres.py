@@ -1,5 +1,6 @@
 """Partitions around centres: k-means, classifying by given centres, and Gaussian mixtures."""
 
+import logging
 import os
 from typing import Any
 
@@ -7,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from klaster import progress
-from klaster.arrays import Floats
-from klaster.errors import KlasterError
+from klaster.errors import KlasterError, listing
 from klaster.kernels.partitions.rows import nearest_centres
 from klaster.kernels.partitions.sample import summary_rows
 from klaster.partitions.kmeans import KMeansResult, kmeans
@@ -68,20 +68,9 @@ def by_mixture(rows: RowsInMemory, ks: list[int], settings: Settings) -> Cluster
     return Clustering("mixture", partitions, settings.fixed_k, recluster="mixture")
 
 
-def given_centres(settings: Settings, preparation: Preparation) -> Floats:
-    """Return the user's centres, which are in the original units, as prepared points."""
-    table = settings.centres
-    if isinstance(table, str | os.PathLike):
-        table = read_table(table)
-    elif not is_frame(table):
-        try:
-            table = pd.DataFrame(
-                table, columns=None if isinstance(table, dict) else preparation.columns
-            )
-        except ValueError as error:
-            raise KlasterError(
-                f"Give each centre one value for each of: {', '.join(preparation.columns)}."
-            ) from error
+def given_centres(settings: Settings, preparation: Preparation) -> pd.DataFrame:
+    """Return the user's centres, which are in the original units, as named prepared points."""
+    table = _centres_table(settings.centres, preparation.columns)
     try:
         points = preparation.transform(table)
     except KlasterError as error:
@@ -90,22 +79,35 @@ def given_centres(settings: Settings, preparation: Preparation) -> Floats:
         raise KlasterError(f"Give 1 to {MOST_CLUSTERS} centres, each with a value in every column.")
     if settings.k not in ("auto", len(points)):
         raise KlasterError(f"There are {len(points)} centres, which fix k. Leave --k out.")
-    return points
+    return pd.DataFrame(points, [f"centre {number}" for number in range(1, len(points) + 1)])
+
+
+def _centres_table(given: Any, columns: list[str]) -> Any:
+    if isinstance(given, str | os.PathLike):
+        return read_table(given)
+    if is_frame(given):
+        return given
+    try:
+        return pd.DataFrame(given, columns=None if isinstance(given, dict) else columns)
+    except ValueError as error:
+        raise KlasterError(f"Give each centre a value for each of: {listing(columns)}.") from error
 
 
 def _from_centres(rows: RowsInMemory, settings: Settings) -> Clustering:
     assert rows.prepared, "a matrix of distances has no coordinates"
-    points = given_centres(settings, rows.prepared.preparation)
-    k = len(points)
+    centres = given_centres(settings, rows.prepared.preparation)
+    points, k = centres.to_numpy(), len(centres)
     if not settings.classify_only:
         options = settings.given("max_iter", "tol")
         found = kmeans(rows.points, init=points, weights=rows.weights, **options)
         return Clustering("kmeans", {k: _kmeans_partition(found)}, k, recluster="kmeans")
-    groups = nearest_centres(rows.points, points)[0].astype(np.int64)
-    is_used = np.bincount(groups, minlength=k) > 0
-    clusters = np.where(is_used, np.cumsum(is_used) - 1, -1)
-    partition = Partition(Stored(groups), clusters, Centres(points, clusters))
-    return Clustering("kmeans", {partition.k: partition}, partition.k)
+    used, groups = np.unique(nearest_centres(rows.points, points)[0], return_inverse=True)
+    if len(used) < k:
+        idle = listing(centres.index.delete(used))
+        logging.getLogger("klaster").info("No row is nearest to %s.", idle)
+    clusters = np.arange(len(used))
+    partition = Partition(Stored(groups), clusters, Centres(points[used], clusters))
+    return Clustering("kmeans", {len(used): partition}, len(used), names=list(centres.index[used]))
 
 
 def _kmeans_partition(found: KMeansResult, trial: KMeansResult | None = None) -> Partition:

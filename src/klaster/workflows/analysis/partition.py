@@ -1,6 +1,6 @@
 """What a clustering method hands on: for each k, a way to put any block's rows in clusters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -74,6 +74,8 @@ class Clustering:
     recluster
         What clusters resamples: a method's name, or a function from some rows, their weights and
         the ks to labels by k. None if stability has no meaning.
+    names
+        A name for each group, where the user's own groups would be lost in the numbering.
     """
 
     method: str
@@ -81,6 +83,7 @@ class Clustering:
     fixed_k: int | None
     tree: Tree | None = None
     recluster: str | Recluster | None = None
+    names: Sequence[str] = ()
 
 
 class Stored:

@@ -35,6 +35,8 @@ class Study:
     ----------
     partitions, solutions
         By k, numbered largest first.
+    names
+        By number, the names that the method gave its clusters.
     assessment
         The evidence, about the chosen k.
     """
@@ -47,6 +49,8 @@ class Study:
         ks = list(clustering.partitions)
         counted = count_clusters(rows, list(clustering.partitions.values()))
         self.partitions = {k: each.partition for k, each in zip(ks, counted, strict=True)}
+        numbers = numbered(counted[0].partition.clusters)
+        self.names = {int(numbers[group]): name for group, name in enumerate(clustering.names)}
         self.sample = rows.sample(_extra_chances(counted, intake.rows_used), seed)
         self._describer = Describer(rows, self.sample, intake.preparation, seed)
         self.projection = self._describer.projection()
