@@ -76,3 +76,12 @@ def test_too_little_memory_names_the_way_out(tmp_path, monkeypatch):
     with (tmp_path / "a.csv").open("wb") as file:
         file.truncate(10**8)
     refused(tmp_path / "a.csv", "--scheduler local")
+
+
+def test_running_out_of_memory_is_a_refusal(tmp_path, monkeypatch):
+    def exhaust(path):
+        raise MemoryError
+
+    (tmp_path / "a.csv").write_text("v\n1\n")
+    monkeypatch.setattr(type(tmp_path), "read_bytes", exhaust)
+    refused(tmp_path / "a.csv", "does not fit in memory")

@@ -62,7 +62,7 @@ def refusing_damage(what: str, *errors: type[BaseException]) -> Iterator[None]:
     """Turn a library's `errors` into a refusal of the file, which is called `what`."""
     try:
         yield
-    except KlasterError:
+    except (KlasterError, MemoryError):
         raise
     except errors as error:
         reason = str(error).partition("\n")[0].rstrip(".")[:200]

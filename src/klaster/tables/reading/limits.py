@@ -1,5 +1,8 @@
 """The largest input that is read into memory, and the refusals past it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from klaster.errors import KlasterError
 
 MAX_ROWS = 50_000_000
@@ -19,7 +22,7 @@ def check_shape(n_rows: int, n_columns: int) -> None:
     """Refuse a table that is too long, too wide or too large for the free memory."""
     if n_columns > MAX_COLUMNS:
         raise KlasterError(
-            f"The table has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            f"The table has {n_columns:,} columns or more, and the limit is {MAX_COLUMNS:,}. "
             "Each row should be a case and each column a variable."
         )
     if n_rows > MAX_ROWS:
@@ -41,6 +44,15 @@ def check_memory(needed: int) -> None:
             f"Reading the table needs about {needed / 1e9:.1f} GB of memory, and "
             f"{free / 1e9:.1f} GB is free. {_WAY_OUT}"
         )
+
+
+@contextmanager
+def refusing_exhaustion() -> Iterator[None]:
+    """Turn running out of memory, as under a cap on the process, into a refusal."""
+    try:
+        yield
+    except MemoryError as error:
+        raise KlasterError(f"The table does not fit in memory. {_WAY_OUT}") from error
 
 
 def check_unpacked(unpacked: int, packed: int) -> None:

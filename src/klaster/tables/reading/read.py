@@ -15,6 +15,7 @@ from klaster.tables.reading.formats.delimited import read_text
 from klaster.tables.reading.formats.labelled import read_labelled
 from klaster.tables.reading.formats.parquet import read_parquet
 from klaster.tables.reading.formats.workbook import read_sheet
+from klaster.tables.reading.limits import refusing_exhaustion
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.source import Rule, Source
 
@@ -46,6 +47,7 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     return read_source(path, ReadOptions(**named)).table
 
 
+@refusing_exhaustion()
 def read_source(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,

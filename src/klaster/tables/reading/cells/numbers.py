@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from klaster.arrays import Floats
-from klaster.tables.reading.cells.grid import characters
 from klaster.tables.reading.source import Rule
 
 _MISSING_WORDS = (
@@ -112,8 +111,8 @@ def _read_spelled(cells: pa.Array) -> Numbers:
 
 def read_usual(cells: pa.Array, rule: Rule) -> Floats:
     """Read the cells that follow the rule to the letter, at Arrow's speed; the others are NaN."""
-    if not rule.unit and (rule.decimal == "." or _has_no_point(cells)):
-        plain = pc.replace_substring(cells, ",", ".") if rule.decimal == "," else cells
+    if not rule.unit:
+        plain = _with_points(cells, rule.decimal)
         with suppress(pa.ArrowInvalid):
             return _floats(plain)
         with suppress(pa.ArrowInvalid):
@@ -155,8 +154,14 @@ def matches(cells: pa.Array, pattern: str) -> Any:
     return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
 
 
-def _has_no_point(cells: pa.Array) -> bool:
-    return b"." not in characters(cells).to_pybytes()
+def _with_points(cells: pa.Array, decimal: str | None) -> pa.Array:
+    """Turn decimal commas into points, and spoil the points that may stand between thousands."""
+    if decimal == "." or not len(cells):
+        return cells
+    valid, offsets, data = cells.buffers()
+    turned = data.to_pybytes().translate(bytes.maketrans(b".,", b"x." if decimal else b"xx"))
+    buffers = [valid, offsets, pa.py_buffer(turned)]
+    return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
 
 
 def _floats(cells: pa.Array, wanted: pa.Array | None = None) -> Floats:

@@ -118,7 +118,7 @@ def _detect(lines: list[str]) -> str:
     if len(common) > 1:
         import clevercsv
 
-        sample = "".join(line[:2000].rstrip("\n") + "\n" for line in lines)
+        sample = "".join(line[:2000].rstrip("\n") + "\n" for line in lines).replace("\0", "")
         dialect = clevercsv.Detector().detect(sample, delimiters=common)
         if dialect is None or not dialect.delimiter:
             raise KlasterError(

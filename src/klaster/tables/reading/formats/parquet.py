@@ -24,8 +24,12 @@ def read_parquet(data: bytes, options: ReadOptions) -> Source:
         groups = (about.row_group(group) for group in range(about.num_row_groups))
         unpacked = sum(group.total_byte_size for group in groups)
         limits.check_unpacked(unpacked, len(data))
-        limits.check_memory(2 * unpacked)
-        stored = file.read()
+        batches, held = [], 0
+        for batch in file.iter_batches():  # repeated text grows far past its stated size
+            batches.append(batch)
+            held += batch.nbytes
+            limits.check_memory(held)
+        stored = pa.Table.from_batches(batches, file.schema_arrow)
     names = distinct_names(stored.column_names)
     stored = pa.table(stored.columns, names)
     columns, decisions = {}, []

@@ -19,6 +19,7 @@ from klaster.tables.reading.source import Decision, Form
 
 _PEEKED_ROWS = 50
 _SCANNED_BYTES = 1 << 24
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
 _EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
@@ -31,10 +32,9 @@ def read_sheet(data: bytes, options: ReadOptions) -> Grid:
     with refusing_damage("workbook", *damage, NotImplementedError):
         if data.startswith(b"PK"):
             _check_archive(data)
-        try:
-            book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        except calamine.PasswordError as error:
-            raise KlasterError("The workbook has a password. Save a copy without it.") from error
+        elif _ENCRYPTED in data:
+            raise KlasterError("The workbook has a password. Save a copy without it.")
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheet = _first_table(book) if options.sheet is None else _named(book, options.sheet)
         if sheet.start is None:
             raise KlasterError(f"The sheet '{sheet.name}' is empty. Choose another with --sheet.")
