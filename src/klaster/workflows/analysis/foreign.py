@@ -65,7 +65,10 @@ def _labels(clusterer: Any, k: int | None, space: Space, weights: Floats, seed: 
     if k is not None:
         counts = [count for count in ("n_clusters", "n_components") if count in known]
         if not counts:
-            raise KlasterError(f"{name} finds the number of clusters by itself. Leave k out.")
+            raise KlasterError(
+                f"{name} finds the number of clusters by itself. Leave k out, and in a comparison "
+                "name this method first."
+            )
         model.set_params(**{counts[0]: k})
     data = space.coordinates
     if data is None or known.get("metric") == "precomputed":

@@ -1,5 +1,7 @@
 """What repeats a run: its options as plain data, as a command line and as a Python call."""
 
+import json
+import math
 import os
 import re
 import shlex
@@ -123,6 +125,8 @@ def _plain(value: Any) -> Any:
         return Path(value).name  # a report is handed on, so it shows no folder
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
     if isinstance(value, str | int | float | None):
         return value
     if isinstance(value, Mapping | pd.Series):

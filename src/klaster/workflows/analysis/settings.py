@@ -9,6 +9,7 @@ from typing import Any
 from pandas.api.types import is_list_like
 
 from klaster.errors import KlasterError, choose, listing
+from klaster.evidence.significance import LEAST_DRAWS
 from klaster.explain.variables.reduction import REDUCTIONS
 from klaster.partitions.options import as_count
 from klaster.trees.divisive import DIVISIVE_METHODS
@@ -92,6 +93,7 @@ class Settings:
             "metric": None if self.metric is None else metric_name(self.metric),
             "reduce": None if self.reduce is None else choose("reduction", self.reduce, REDUCTIONS),
             "merge": _as_merges(self.merge),
+            "draws": as_count("draws", self.draws, LEAST_DRAWS),
             "seed": as_count("seed", self.seed, 0),
         }
         for name, value in checked.items():
@@ -129,9 +131,11 @@ class Settings:
         return implied[0] if method == "auto" and implied else method
 
     def _check_values(self) -> None:
-        for name, value in self.given("height", "min_size", "tol").items():
+        for name, value in self.given("height", "min_size", "tol", "p").items():
             if not (isinstance(value, Real) and 0 <= float(value) < float("inf")):
-                raise KlasterError(f"{flag(name)} must be a number, 0 or more, not {value!r}.")
+                raise KlasterError(
+                    f"{flag(name)} must be a finite number, 0 or more, not {value!r}."
+                )
         for name, value in self.given("n_axes", "n_init", "max_iter").items():
             as_count(flag(name), value)
         for name, value in self.given("names", "parameters").items():
@@ -149,6 +153,8 @@ class Settings:
         for name, needed in (("classify_only", "centres"), ("n_axes", "reduce")):
             if self.given(name) and not self.given(needed):
                 raise KlasterError(f"{flag(name)} needs {flag(needed)}.")
+        if self.given("bins") and str(self.scale).casefold() != "bins":
+            raise KlasterError("--bins needs --scale bins.")
         for first, second in (("height", "k"), ("centres", "init"), ("centres", "n_init")):
             if self.given(first) and self.given(second):
                 raise KlasterError(f"Give either {flag(first)} or {flag(second)}, not both.")

@@ -78,8 +78,8 @@ def _conclusion(found: Compared) -> str:
     if found.against:
         with_other = found.adjusted_rand.loc[methods, found.against]
         return (
-            f"The best match for {found.against} is {with_other.idxmax()}: its adjusted Rand index is "
-            f"{number(with_other.max(), 2)}, where 1 is the same groups and 0 is chance."
+            f"The best match for {found.against} is {with_other.idxmax()}: its adjusted Rand index "
+            f"is {number(with_other.max(), 2)}, where 1 is the same groups and 0 is chance."
         )
     if len(methods) == 1:
         return f"The clusters of {methods[0]} are compared only with random groupings."
