@@ -137,3 +137,18 @@ def test_the_notebook_view_works_in_its_frame(visit, countries, tmp_path):
     frame = visit(path).frame_locator("iframe")
     frame.get_by_role("link", name="Maps").click()
     expect(chart(frame, "map")).to_be_in_viewport(timeout=60_000)
+
+
+def test_search_finds_a_row_outside_the_sample(visit, tmp_path):
+    values = np.random.default_rng(0).normal(size=(30_000, 2))
+    table = pd.DataFrame(values, index=[f"id-{n}" for n in range(30_000)], columns=["a", "b"])
+    analysis = kl.analyze(table, method="kmeans", k=range(2, 4), draws=19)
+    analysis.save(tmp_path / "page.html")
+    assert (tmp_path / "page.html").stat().st_size < 4_000_000
+    label = table.index.difference(analysis.sample.rows)[-1]
+    page = visit(tmp_path / "page.html")
+    page.get_by_role("searchbox").fill(label)
+    for k in (2, 3):
+        page.get_by_role("radio", name=str(k)).check()
+        cluster = analysis.memberships.loc[label, k]
+        expect(page.locator("#found")).to_contain_text(f"{label} is in cluster {cluster}")

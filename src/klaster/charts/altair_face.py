@@ -37,11 +37,11 @@ class _Offline(alt.TopLevelMixin):
         return {"image/svg+xml": to_image(self.to_dict(validate=False), "svg").decode()}
 
 
-class LayerChart(_Offline, alt.LayerChart):  # type: ignore[misc, unused-ignore]
+class LayerChart(_Offline, alt.LayerChart):
     """Altair's layered chart, shown offline."""
 
 
-class ConcatChart(_Offline, alt.ConcatChart):  # type: ignore[misc, unused-ignore]
+class ConcatChart(_Offline, alt.ConcatChart):
     """Altair's chart of several panels, shown offline."""
 
 

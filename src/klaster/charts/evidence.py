@@ -1,6 +1,7 @@
 """The evidence for the clusters: against chance, by criterion, by row, and in the gaps."""
 
 from collections.abc import Hashable
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,9 +60,9 @@ def null_band(significance: "Significance") -> Spec:
         high=table["null_high"],
         tip=tips,
     )
-    kinds = {"The data": ACCENT, "Tables without clusters (95% of them)": GREY}
+    kinds = {"The data": ACCENT, "By chance (95% band)": GREY}
     scale = {"domain": list(kinds), "range": list(kinds.values())}
-    legend = {"title": None, "labelLimit": 300, "symbolType": "square"}
+    legend = {"title": None, "labelLimit": 200, "symbolType": "square"}
     own, chance = ({"datum": kind, "scale": scale, "legend": legend} for kind in kinds)
     x = places("x", table.index, _K_TITLE, labelOverlap=True)
     y = quantity("y", "Variation left inside the clusters", format=".0%")
@@ -166,7 +167,7 @@ def gap(
     bins = table[table["first"].isin(pair or ()) & table["second"].isin(pair or ())]
     if bins.empty:
         raise KlasterError("No such pair of clusters was tested for a gap: see gaps.pairs.")
-    labels = pd.Index(sorted([*gaps.outliers, *(each for group in gaps.groups for each in group)]))
+    labels = pd.Index([*gaps.outliers, *chain(*gaps.groups)]).sort_values()
     whole = Key.of(labels, names)
     two = [whole.numbers[labels.get_loc(bins[end].iloc[0])] for end in ("first", "second")]
     key = Key(two, {each: whole.captions[each] for each in two}, whole.title)

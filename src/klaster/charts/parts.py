@@ -31,7 +31,9 @@ def panels(views: list[Spec], columns: int, **more: Any) -> Spec:
     return {"concat": views, "columns": columns, "spacing": 24, **more}
 
 
-def layer(mark: Spec, where: str | None = None, data: Data | None = None, **encoding: Any) -> Spec:
+def layer(
+    mark: Spec, where: str | None = None, data: Data | None = None, /, **encoding: Any
+) -> Spec:
     """Return one layer. A channel given as text is that field's quantity, or its `x2` or `y2`."""
     channels = {
         name: channel
@@ -44,7 +46,7 @@ def layer(mark: Spec, where: str | None = None, data: Data | None = None, **enco
 
 
 def quantity(
-    field: str, title: object, ends: Iterable[Any] | None = None, **axis: Any
+    field: str, title: object, ends: Iterable[Any] | None = None, /, **axis: Any
 ) -> dict[str, Any]:
     """Return a position channel with a titled axis, between `ends` if they are given."""
     scale = {"zero": False} if ends is None else {"domain": list(ends), "nice": False}

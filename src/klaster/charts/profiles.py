@@ -35,7 +35,7 @@ _MOST_MEANS = 30
 _MOST_DISTRIBUTIONS = 9
 _MOST_SHADED = 80
 _LARGE_FORM = ".3s"
-_Z_TITLE = "Mean, in standard deviations from the overall mean"
+_Z_TITLE = "SDs from the overall mean"
 
 
 @chart
@@ -96,7 +96,7 @@ def mean_matrix(profile: "Profile", *, variables: Variables = None, names: Names
         "x": places("place", captions, key.title, orient="top", labelLimit=width),
         "y": places("variable", profile.overall.index[chosen]),
     }
-    shade = shades("z", "Shade: standard deviations from the overall mean", 2)
+    shade = shades("z", "Shade: SDs from the overall mean", 2)
     ink = {"expr": f"abs(datum.z) > 1.3 ? 'white' : '{INK}'"}
     layers = [layer({"type": "rect", "stroke": "white"}, **where, color=shade, tooltip=TIP)]
     if width >= 40:

@@ -62,4 +62,4 @@ def _plain(values: Any) -> list[Any]:
     spread = np.ptp(array[finite]) if finite.any() else 0
     if spread > 0:
         array = array.round(min(5 - math.floor(math.log10(spread)), 300))
-    return list((array if finite.all() else np.where(finite, array.astype(object), None)).tolist())
+    return list(array.tolist()) if finite.all() else _plain(array.tolist())

@@ -3,9 +3,9 @@
 All text is plain: no form reads it as markup. `brief` marks what the terminal summary shows.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, TypeVar
 
 import pandas as pd
 
@@ -114,7 +114,7 @@ class Table:
     frame: pd.DataFrame
     reading: str = ""
     _: KW_ONLY
-    columns: Mapping[Hashable, str | Column] | None = None
+    columns: Mapping[Any, str | Column] | None = None
     style: Style = "auto"
     brief: bool = False
 
@@ -158,12 +158,23 @@ class Section:
 
 @dataclass(frozen=True)
 class Directory:
-    """The rows that the page's search can find, in the order in which its charts number them."""
+    """The rows that the page's search can find.
+
+    Attributes
+    ----------
+    labels, clusters, names
+        Each row's label; and by k, each row's cluster from 1 and the clusters' names.
+    n_charted
+        How many of the first rows the charts know, by their places here.
+    note
+        What to add when no row is found.
+    """
 
     labels: Sequence[str]
     clusters: Mapping[int, Ints]
-    names: Mapping[int, Mapping[int, str]] = field(default_factory=dict)
-    note: str = ""
+    names: Mapping[int, Mapping[int, str]]
+    n_charted: int
+    note: str
 
 
 @dataclass(frozen=True)

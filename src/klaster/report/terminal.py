@@ -1,30 +1,34 @@
 """The short summary that a command prints: the blocks marked `brief`."""
 
 import re
+from itertools import accumulate
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
 from klaster.charts.style import colour
 from klaster.charts.wording import MISSING
 from klaster.report.document import Block, Cards, Command, Document, Facts, Table, Text
-from klaster.report.grid import lay_out
+from klaster.report.grid import GridColumn, lay_out
 
 _MOST_ROWS = 20
-_MOST_COLUMNS = 12
+_LONGEST_WORD = 30
 _WIDEST = 100
 _TONES = {"lead": "bold", "plain": "", "note": "dim", "warning": "yellow", "heading": "bold"}
 # Control codes, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_ASCII = str.maketrans({MISSING: "-", "×": "x", "²": "2", "η": "eta", "·": "-", "∞": "inf"})
+_ASCII = str.maketrans(
+    {MISSING: "-", "×": "x", "²": "2", "η": "eta", "·": "-", "∞": "inf", "≤": "<=", "−": "-"}
+)
 
 
 def print_summary(document: Document, console: Console | None = None) -> None:
     """Print the document's brief blocks, to standard output unless `console` is given."""
     console = console or Console()
-    summary = _Summary(console.encoding)
+    summary = _Summary(console.encoding, console.width)
     for block in document.blocks():
         if getattr(block, "brief", False):
             # A wrapped command could not be pasted.
@@ -38,7 +42,8 @@ def print_summary(document: Document, console: Console | None = None) -> None:
 class _Summary:
     """Draws blocks with text that the terminal can encode and will not obey."""
 
-    def __init__(self, encoding: str) -> None:
+    def __init__(self, encoding: str, width: int) -> None:
+        self.width = width
         self.encoding = encoding
 
     def draw(self, block: Block) -> RenderableType:
@@ -73,8 +78,10 @@ class _Summary:
 
     def _table(self, table: Table) -> RichTable:
         grid = lay_out(table, _MOST_ROWS)
-        cut_short = len(table.frame) > _MOST_ROWS or len(grid) > _MOST_COLUMNS
-        grid = grid[:_MOST_COLUMNS]
+        needs = [_longest_word(each) for each in grid]
+        fitting = sum(used <= self.width for used in accumulate(need + 3 for need in needs))
+        cut_short = len(table.frame) > _MOST_ROWS or fitting < len(grid)
+        grid = grid[: max(fitting, 1)]
         drawn = RichTable(
             title=self._text(table.title, "bold"),
             title_justify="left",
@@ -85,9 +92,16 @@ class _Summary:
             pad_edge=False,
             min_width=min(len(table.title), _WIDEST),
         )
-        for shown in grid:
-            justify = "right" if shown.is_numeric else "left"
-            drawn.add_column(self._text(shown.column.in_words), justify=justify, overflow="fold")
+        for shown, need in zip(grid, needs, strict=False):
+            heading = self._text(shown.column.in_words)
+            justify: JustifyMethod = "right" if shown.is_numeric else "left"
+            drawn.add_column(heading, justify=justify, min_width=need, overflow="fold")
         for row in zip(*(shown.texts() for shown in grid), strict=True):
             drawn.add_row(*map(self._text, row))
         return drawn
+
+
+def _longest_word(shown: GridColumn) -> int:
+    """Return the width below which a column would break its words."""
+    words = " ".join([shown.column.in_words, *shown.texts()]).split()
+    return min(max(map(cell_len, words), default=1), _LONGEST_WORD)

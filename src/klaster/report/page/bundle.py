@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import vl_convert
@@ -11,11 +12,11 @@ import vl_convert
 @cache
 def vega_bundle() -> str:
     """Return Vega, Vega-Lite and Vega-Embed as one script."""
-    places = [folder / f"vega-{vl_convert.__version__}.js" for folder in _cache_folders()]
+    places = [folder / f"vega-{version('vl-convert-python')}.js" for folder in _cache_folders()]
     for place in places:
         with suppress(OSError):
             return place.read_bytes().decode()
-    script = vl_convert.javascript_bundle()  # type: ignore[call-arg, unused-ignore]
+    script = vl_convert.javascript_bundle()
     for place in places:
         with suppress(OSError):  # with no writable folder, each run packs it again
             place.parent.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,13 @@ _ROLES = {
     "weights": "weights the rows",
     "set_aside": "set aside",
 }
+_MIXTURE_COLUMNS = {
+    "covariance": "Covariance",
+    "n_parameters": "Parameters",
+    "log_likelihood": "Log-likelihood",
+    "bic": "BIC",
+    "collapsed": "Collapsed",
+}
 _ASKED_FOR = ("excluded", "not_named")
 
 
@@ -109,7 +116,8 @@ def _record(findings: Findings, solution: Solution) -> Iterator[Block]:
         yield Folded("Iterations of k-means", [history])
     elif isinstance(fit, MixtureFit):
         reading = "The form with the lowest BIC was chosen, among those that did not collapse."
-        yield Folded("Mixtures tried", [Table("mixtures", "Mixtures", fit.candidates, reading)])
+        tried = Table("mixtures", "Mixtures", fit.candidates, reading, columns=_MIXTURE_COLUMNS)
+        yield Folded("Mixtures tried", [tried])
     yield Text("For a methods section", "heading")
     yield Text(methods_paragraph(findings, solution))
     yield Text(

@@ -60,7 +60,8 @@ def _measures(profile: Profile, solution: Solution) -> Iterator[Block]:
         "means",
         "Plot of means",
         charts.means.spec(profile, names=names),
-        "A mark to the right of zero is above the overall mean. Its bar is the 95% interval.",
+        "Each mark is a cluster's mean, in standard deviations (SDs) from the mean of all rows. "
+        "Its bar is the 95% interval.",
     )
     if solution.k <= _MOST_LINES and solution.k * n_measures <= _MOST_POINTS_IN_LINES:
         yield lines

@@ -1,13 +1,13 @@
 """The whole document, in the order of the reader's questions."""
 
-from klaster.charts.rows import row_names
 from klaster.charts.wording import counted
-from klaster.report.document import Block, ByK, Directory, Document, Section
+from klaster.report.document import Block, ByK, Document, Section
 from klaster.workflows.analysis.findings import Findings
 from klaster.workflows.sections.clusters import clusters
-from klaster.workflows.sections.common import by_k, shown_solutions
+from klaster.workflows.sections.common import by_k
 from klaster.workflows.sections.data import data_and_method
 from klaster.workflows.sections.differences import differences
+from klaster.workflows.sections.directory import EveryRow, directory
 from klaster.workflows.sections.evidence import evidence
 from klaster.workflows.sections.maps import maps
 from klaster.workflows.sections.methods import method_name
@@ -15,18 +15,19 @@ from klaster.workflows.sections.tree import tree_blocks
 from klaster.workflows.sections.unusual import unusual_rows
 from klaster.workflows.sections.verdict import verdict
 
-_LONGEST_LABEL = 80
 
+def analysis_document(findings: Findings, every_row: EveryRow | None = None) -> Document:
+    """Word what an analysis found, for each k that the page can show.
 
-def analysis_document(findings: Findings) -> Document:
-    """Word what an analysis found, for each k that the page can show."""
+    With `every_row`, the page's search also finds the rows that are not in the sample.
+    """
     sections: dict[str, list[Block]] = {
         "Verdict": [by_k(findings, verdict)],
         "The clusters": [by_k(findings, clusters)],
         "How they differ": [by_k(findings, differences)],
         "How many, and how sure": list(evidence(findings)),
         "The tree": list(tree_blocks(findings)),
-        "Maps": [by_k(findings, maps)],
+        "Maps": list(maps(findings)),
         "Unusual rows": [by_k(findings, unusual_rows)],
         "Data and method": list(data_and_method(findings)),
     }
@@ -45,26 +46,9 @@ def analysis_document(findings: Findings) -> Document:
             if any(map(_has_content, blocks))
         ],
         findings.k,
-        _directory(findings),
+        directory(findings, every_row),
     )
 
 
 def _has_content(block: Block) -> bool:
     return not isinstance(block, ByK) or any(block.variants.values())
-
-
-def _directory(findings: Findings) -> Directory:
-    rows, shown = findings.sample.rows, shown_solutions(findings)
-    note = ""
-    if findings.sample.is_partial:
-        note = (
-            f"This page holds a sample of {len(rows):,} rows; the table of clusters has them all."
-        )
-    elif findings.intake.rows_used < findings.intake.rows_read:
-        note = "Rows that were left out are not listed here."
-    return Directory(
-        [name[:_LONGEST_LABEL] for name in row_names(rows, rows.tolist())],
-        {each.k: each.sample_labels for each in shown},
-        {each.k: each.names for each in shown},
-        note,
-    )

@@ -51,13 +51,14 @@ def _choice(findings: Findings) -> str:
         best = assessment.best_k
         view = "agree" if best == findings.k else f"would choose {best}"
         return f"The analyst asked for {count}. The criteria together {view}."
-    tried = f"Solutions with {min(findings.solutions)} to {max(findings.solutions)} clusters were tried."
+    ks = list(findings.solutions)
+    tried = f"Solutions with {min(ks)} to {max(ks)} clusters were tried."
     agreeing = f"{(choices == findings.k).sum()} of the {len(choices)} criteria"
     others = sorted(set(choices.tolist()) - {findings.k})
     votes = f"{agreeing}; the others prefer {series(others, last='or')}" if others else agreeing
     if findings.verdict == "separated":
-        best = f"None shows more separate groups than the one with {findings.k}"
-        return f"{tried} {best}, which is the choice of {votes}."
+        most = f"None shows more separate groups than the one with {findings.k}"
+        return f"{tried} {most}, which is the choice of {votes}."
     return (
         f"{tried} The one with {findings.k} is the choice of {votes}. Without gaps no number is "
         "the true one, so take the one that is most useful."

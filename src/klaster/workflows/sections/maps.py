@@ -1,6 +1,7 @@
 """The rows on two axes."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -10,17 +11,22 @@ from klaster.charts.wording import percent
 from klaster.explain.maps.projection import Projection
 from klaster.report.document import Block, Chart
 from klaster.workflows.analysis.findings import Findings, Solution
+from klaster.workflows.sections.common import by_k
 
 
-def maps(findings: Findings, solution: Solution) -> Iterator[Block]:
+def maps(findings: Findings) -> Iterator[Block]:
     """Draw the rows as they lie, and then as the clusters are best seen."""
+    coordinates = findings.projection.coordinates.to_numpy()
+    if coordinates.shape[1]:
+        # With these the search can place even a row that the map does not draw.
+        axes = dict(zip("xy", coordinates.T, strict=False))
+        yield by_k(findings, partial(_maps, Data(row=np.arange(len(coordinates)), **axes)))
+
+
+def _maps(places: Data, findings: Findings, solution: Solution) -> Iterator[Block]:
     projection = findings.projection
-    if projection.coordinates.shape[1] == 0:
-        return
     spec = _draw(findings, solution, projection)
-    if spec["usermeta"].get("map"):  # the search can then place even a row that is not drawn
-        x, y = projection.coordinates.to_numpy()[:, :2].T
-        spec["usermeta"]["places"] = Data(row=np.arange(len(x)), x=x, y=y)
+    spec["usermeta"]["places"] = places
     title = "Principal components" if projection.method == "pca" else "Map of the distances"
     yield Chart("map", title, spec, _reading(projection))
     canonical = solution.canonical

@@ -74,7 +74,7 @@ def _preparing(findings: Findings) -> Iterator[str]:
     yield from _scaling(preparation)
     if reduction := intake.reduction:
         reduced = counted(reduction.loadings.shape[1], _REDUCTIONS[reduction.kind])
-        yield f"They were reduced to {reduced}, with {percent(reduction.explained)} of the variance."
+        yield f"They were reduced to {reduced} ({percent(reduction.explained)} of the variance)."
 
 
 def _scaling(preparation: Preparation) -> Iterator[str]:
@@ -99,8 +99,8 @@ def _clustering(findings: Findings, solution: Solution) -> Iterator[str]:
         yield "Each case was assigned to the nearest of the given centres."
     elif isinstance(fit, MixtureFit):
         yield (
-            f"Clusters were the components of a Gaussian mixture with {fit.covariance} covariance "
-            "matrices, fitted by the EM algorithm."
+            "Clusters were the components of a Gaussian mixture, fitted by the EM algorithm, with "
+            f"{fit.covariance.replace('diag', 'diagonal')} covariance matrices."
         )
     elif findings.method == "two_step" and findings.tree:
         yield (

@@ -1,6 +1,7 @@
 """The tree, its cut and its merges."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -20,12 +21,13 @@ _MOST_MERGES = 2000
 def tree_blocks(findings: Findings) -> Iterator[Block]:
     """Show the tree, if the method makes one."""
     tree = findings.tree
-    if tree is None:
+    if tree is None or findings.sample_leaves is None:
         return
     if findings.method == "two_step":
         groups = counted(tree.n_rows, "small group")
         yield Text(f"The rows were first gathered into {groups}, which are the tree's leaves.")
-    yield by_k(findings, _cut)
+    tips = outline(tree).tip_of_leaf[findings.sample_leaves]
+    yield by_k(findings, partial(_cut, tree, Data(row=np.arange(len(tips)), tip=tips)))
     if findings.cophenetic is not None and np.isfinite(findings.cophenetic):
         yield Text(
             f"The cophenetic correlation is {number(findings.cophenetic, 2)}: at 1, the heights "
@@ -39,10 +41,8 @@ def tree_blocks(findings: Findings) -> Iterator[Block]:
     yield Folded("Schedule of merges", [_schedule(tree)])
 
 
-def _cut(findings: Findings, solution: Solution) -> Iterator[Block]:
-    tree, settings, leaves = findings.tree, findings.settings, findings.sample_leaves
-    assert tree is not None
-    assert leaves is not None
+def _cut(tree: Tree, places: Data, findings: Findings, solution: Solution) -> Iterator[Block]:
+    settings, leaves = findings.settings, findings.sample_leaves
     is_chosen = solution.k == findings.k
     height = settings.height if is_chosen else None
     # After the user's merges, or with small branches left out, no cut at k gives these clusters.
@@ -50,8 +50,7 @@ def _cut(findings: Findings, solution: Solution) -> Iterator[Block]:
     k = solution.k if is_cut else None
     labels = solution.leaf_labels
     spec = charts.dendrogram.spec(tree, k, height=height, labels=labels, opens=True)
-    tips = outline(tree).tip_of_leaf[leaves]
-    spec["usermeta"]["places"] = Data(row=np.arange(len(leaves)), tip=tips)
+    spec["usermeta"]["places"] = places  # where the search finds each row
     reading = "Rows that are alike join low down, so a long branch marks a distinct group."
     cut = " The dashed line is the cut." if (k or 1) > 1 or height is not None else ""
     yield Chart("dendrogram", "Dendrogram", spec, reading + cut)

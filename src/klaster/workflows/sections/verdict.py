@@ -33,8 +33,8 @@ def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]
     if solution.verdict == "separated":
         return _separated(solution, count), [*_gaps(solution), *remote]
     if count <= 1:
-        lead = "The rows form one cluster" + (", apart from outliers." if remote else ".")
-        return lead, remote or ["There is no border between clusters to test."]
+        lead = "The rows are taken as one cluster" + (", apart from outliers." if remote else ".")
+        return lead, [*remote, "That leaves no border to test."]
     if test is None or gaps.pairs.empty:
         reason = "There are too few rows in the clusters to look for gaps between them."
         return f"No evidence that these {count} clusters are real.", [reason, *remote]

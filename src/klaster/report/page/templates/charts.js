@@ -21,7 +21,7 @@ function chip(cluster) {
   return made;
 }
 
-function withRows(key, value) {
+function withRows(value) {
   if (!value?.$columns) return value;
   const columns = Object.entries(value.$columns).map(([name, at]) => [name, store.columns[at]]);
   const row = (_, at) => Object.fromEntries(columns.map(([name, cells]) => [name, cells[at]]));
@@ -34,11 +34,12 @@ function draw(plot) {
 }
 
 async function embed(plot) {
-  const spec = JSON.parse(JSON.stringify(store.specs[plot.dataset.spec]), withRows);
   const room = plot.closest("section").clientWidth;
   const narrow = room < NARROWEST;
+  const revive = (key, value) => (narrow && key === "columns" ? Math.ceil(value / 3) : withRows(value));
+  const spec = JSON.parse(JSON.stringify(store.specs[plot.dataset.spec]), revive);
   const meta = (spec.usermeta ??= {});
-  if (narrow && spec.concat && !meta.inseparable) spec.columns = 1;
+  if (meta.inseparable) spec.columns = spec.concat.length;
   if (narrow && "margin" in meta) {
     if (meta.map) spec.height *= (room - meta.margin) / spec.width;
     spec.width = room - meta.margin;

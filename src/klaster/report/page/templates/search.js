@@ -5,17 +5,28 @@ const LEAST_BRANCH = 8;
 const box = document.getElementById("search");
 const result = document.getElementById("found");
 let found = null;
-let plainLabels = null;
+let unpacking = null;
+let listed = null;
 
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
 
+function inflate(packed) {
+  const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));
+}
+
+async function unpack() {
+  const labels = await inflate(store.directory.labels).json();
+  const clusters = new Uint16Array(await inflate(store.directory.clusters).arrayBuffer());
+  return { labels, clusters, plainLabels: labels.map(plain) };
+}
+
 function matches(query) {
-  plainLabels ??= store.directory.labels.map(plain);
   const ranked = [[], [], []]; // the whole label, its start, any part
-  for (const [row, label] of plainLabels.entries()) {
+  listed.plainLabels.forEach((label, row) => {
     const at = label.indexOf(query);
     if (at >= 0) ranked[label === query || label === `row ${query}` ? 0 : at ? 2 : 1].push(row);
-  }
+  });
   return ranked.flat();
 }
 
@@ -41,7 +52,7 @@ function placeIn({ spec }) {
   if (found === null || (tree && !places)) return null;
   const point = (places ?? spec.data).values.find(({ row }) => row === found);
   if (!point) return null;
-  const label = store.directory.labels[found];
+  const label = listed.labels[found];
   const along = point.tip + 0.5;
   return map ? { x: point.x, y: point.y, label } : { x: 0, y: 0, [tree]: along, along };
 }
@@ -68,20 +79,22 @@ async function goTo(kind) {
 }
 
 function describe(row) {
-  const { labels, clusters, names } = store.directory;
+  const { ks, names, charted } = store.directory;
   const k = document.body.dataset.k;
-  const cluster = store.columns[clusters[k]][row];
-  const where = cluster > 0 ? ["is in cluster", chip(cluster), names[k]?.[cluster] ?? ""] : ["is in no cluster"];
-  const places = [["map", "Show its point"], ["tree", "Show its branch"]];
-  return [
-    element("strong", {}, labels[row]),
-    " ",
-    ...where.map((part) => element("span", {}, part, " ")),
-    ...places.filter(([kind]) => firstShown(kind)).map(([kind, text]) => action(() => goTo(kind), text)),
-  ];
+  const cluster = listed.clusters[row * ks.length + ks.indexOf(k)];
+  const where = cluster ? ["is in cluster", chip(cluster), names[k][cluster] ?? ""] : ["is in no cluster"];
+  const words = [element("strong", {}, listed.labels[row]), ...where];
+  const sentence = element("span", {}, ...words.flatMap((word) => [word, " "]));
+  if (row >= charted) return [sentence, element("small", {}, "It is not in the charts' sample.")];
+  const buttons = Object.entries({ map: "Show its point", tree: "Show its branch" })
+    .filter(([kind]) => firstShown(kind))
+    .map(([kind, text]) => action(() => goTo(kind), text));
+  return [sentence, ...buttons];
 }
 
-function search(chosen) {
+async function search(chosen) {
+  if (!box.value && !listed) return;
+  listed = await (unpacking ??= unpack());
   const query = plain(box.value);
   const rows = query ? matches(query) : [];
   found = rows.includes(chosen) ? chosen : (rows[0] ?? null);
@@ -90,7 +103,7 @@ function search(chosen) {
   if (others.length) parts.push(element("small", {}, "Or:"));
   for (const row of others.slice(0, MOST_MATCHES)) {
     const choose = () => (search(row), box.focus());
-    parts.push(action(choose, store.directory.labels[row]));
+    parts.push(action(choose, listed.labels[row]));
   }
   if (others.length > MOST_MATCHES) {
     parts.push(element("small", {}, `and ${(others.length - MOST_MATCHES).toLocaleString("en")} more`));
@@ -102,9 +115,11 @@ function search(chosen) {
 
 if (box) {
   box.addEventListener("input", () => search());
-  box.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") result.querySelector("button")?.click();
+  box.addEventListener("keydown", async (event) => {
+    if (event.key !== "Enter") return;
+    await search(found);
+    const kind = ["map", "tree"].find(firstShown);
+    if (kind && found !== null && found < store.directory.charted) goTo(kind);
   });
   document.addEventListener("k", () => search(found));
-  document.addEventListener("toggle", () => found === null || search(found), true);
 }

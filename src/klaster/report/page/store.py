@@ -1,0 +1,66 @@
+"""The data that the page's scripts read, as JSON that is safe inside a script element."""
+
+import base64
+import json
+import zlib
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from klaster.charts import style
+from klaster.charts.spec import Data, Spec
+from klaster.report.document import Directory
+
+
+class Store:
+    """Gathers the page's charts, holding once each column of data that several of them share."""
+
+    def __init__(self) -> None:
+        self.specs: list[str] = []
+        self._columns: dict[str, int] = {}
+        self._references: dict[Data, Spec] = {}
+
+    def add(self, spec: Spec) -> int:
+        """Keep a chart, and return its number."""
+        self.specs.append(_compact(spec, default=self._refer))
+        return len(self.specs) - 1
+
+    def json(self, directory: Directory | None) -> Markup:
+        """Return the charts, their look and the rows to search."""
+        look = {"theme": style.THEME, "colours": [(c, style.ink_on(c)) for c in style.COLOURS]}
+        text = (
+            f'{{"specs":[{",".join(self.specs)}],"columns":[{",".join(self._columns)}],'
+            f'"directory":{_compact(directory and _packed(directory))},"look":{_compact(look)}}}'
+        )
+        return Markup(text.replace("<", "\\u003c"))  # so that no label can end the script
+
+    def _refer(self, data: Data) -> Spec:
+        if data not in self._references:
+            columns = {
+                name: self._columns.setdefault(_compact(cells), len(self._columns))
+                for name, cells in data.columns.items()
+            }
+            self._references[data] = {"$columns": columns}
+        return self._references[data]
+
+
+def _packed(directory: Directory) -> dict[str, Any]:
+    """Compress the labels and the clusters, which the page unpacks at the first search."""
+    clusters = np.column_stack(list(directory.clusters.values())).clip(0).astype("<u2")
+    return {
+        "labels": _deflate(_compact(list(directory.labels)).encode(errors="replace")),
+        "clusters": _deflate(clusters.tobytes()),
+        "ks": [str(k) for k in directory.clusters],
+        "names": directory.names,
+        "charted": directory.n_charted,
+        "note": directory.note,
+    }
+
+
+def _deflate(content: bytes) -> str:
+    return base64.b64encode(zlib.compress(content, level=3)).decode()
+
+
+def _compact(value: object, **options: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False, **options)
