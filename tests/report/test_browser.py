@@ -88,6 +88,7 @@ def test_hover_names_a_row_and_a_branch_opens(visit, report, countries):
     page.get_by_role("button", name="Open the branch of cluster 2").press("Enter")
     labels = chart(page, "dendrogram").locator(".role-mark text")
     expect(labels).to_have_count(int(countries.solution.sizes[2]))
+    assert np.diff(sorted(box["top"] for box in labels.evaluate_all(BOXES))).min() > 10
     chart(page, "dendrogram").locator(".role-mark path[opacity='0']").nth(1).click(force=True)
     expect(labels).not_to_have_count(int(countries.solution.sizes[2]))
 

@@ -129,7 +129,12 @@ def _tip(key: Key) -> str:
 
 def _limbs(key: Key, shape: Shape, stretch: str, heights: str) -> list[Spec]:
     along = quantity("along", None, **dict.fromkeys(("labels", "ticks", "domain", "grid"), False))
-    along["scale"] = {"domain": {"expr": stretch}, "nice": False, "reverse": shape.horizontal}
+    along["scale"] = {
+        "domain": {"expr": stretch},
+        "nice": False,
+        "zero": False,
+        "reverse": shape.horizontal,
+    }
     up = quantity(
         "up", shape.height_title, grid=False, orient="top" if shape.horizontal else "left"
     )

@@ -117,7 +117,7 @@ def silhouettes(quality: "Quality", *, names: Names = None) -> Spec:
     if not np.isfinite(widths).any():
         raise KlasterError("Silhouettes need two or more clusters.")
     key = Key.of(quality.clusters.index, names)
-    space, start = 0.25 / len(key.numbers), 0.0
+    space, start = 0.1 / len(key.numbers), 0.0
     steps, middles = [], []
     for cluster, label in zip(key.numbers, quality.clusters.index, strict=True):
         own = np.sort(widths[labels == label])[::-1]

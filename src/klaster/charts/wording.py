@@ -7,20 +7,20 @@ MISSING = "–"
 _LEAST_P = 0.001
 
 
-def number(value: float, decimals: int | None = None) -> str:
-    """Write a number with three significant digits, and all the digits before the point."""
+def number(value: float, decimals: int | None = None, digits: int = 3) -> str:
+    """Write a number with `decimals`, or else with `digits` that are significant, or more."""
     if not math.isfinite(value):
         return MISSING if math.isnan(value) else ("∞" if value > 0 else "-∞")
     if decimals is None:
         if value and not 1e-5 <= abs(value) < 1e15:
             return f"{value:.2e}"
-        decimals = 0 if value == int(value) else decimals_for(value)
+        decimals = 0 if value == int(value) else decimals_for(value, digits)
     return f"{value:z,.{decimals}f}"
 
 
-def decimals_for(value: float) -> int:
-    """Return how many decimals show three significant digits of `value`."""
-    return max(0, 2 - int(f"{value:.2e}".partition("e")[2]))
+def decimals_for(value: float, digits: int = 3) -> int:
+    """Return how many decimals show that many significant digits of `value`."""
+    return max(0, digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]))
 
 
 def percent(share: float) -> str:

@@ -76,7 +76,7 @@ class Column:
     Attributes
     ----------
     style
-        "auto" gives all its numbers the same decimals if it can, and "mixed" gives each three
+        "auto" gives all its numbers the same decimals if it can, and "mixed" gives each four
         digits. "percent" takes shares from 0 to 1, and "share" also tints them, as "shaded" tints
         values from -1 to 1. "plain" is for years and codes. "cluster" shows the clusters'
         numbers in their colours.

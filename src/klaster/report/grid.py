@@ -40,7 +40,7 @@ class GridColumn:
             return 2
         if 0.1 <= largest < 1:
             return 3
-        alike = largest < 30 * least and 1e-5 <= largest < 1e15
+        alike = largest < 100 * least and 1e-5 <= largest < 1e15
         return wording.decimals_for(largest) + (largest >= 100 and least < 10) if alike else None
 
     def texts(self) -> list[str]:
@@ -49,6 +49,7 @@ class GridColumn:
             "percent": wording.percent,
             "share": wording.percent,
             "p": wording.p_value,
+            "mixed": partial(wording.number, digits=4),
         }
         if self.column.style == "plain" or not self.is_numeric:
             write: Callable[[Any], str] = _as_typed

@@ -16,7 +16,7 @@ def vega_bundle() -> str:
     for place in places:
         with suppress(OSError):
             return place.read_bytes().decode()
-    script = vl_convert.javascript_bundle()
+    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub is wrong
     for place in places:
         with suppress(OSError):  # with no writable folder, each run packs it again
             place.parent.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ from klaster.report.grid import GridColumn, is_number, lay_out
 
 _MOST_ROWS = 300
 _MOST_COLUMNS = 70
+_MOST_ROWS_IN_VIEW = 36
 _SHADES = 5
 
 
@@ -26,6 +27,11 @@ class PageTable:
     columns: list[GridColumn]
     rows: list[tuple[Cell, ...]]
     note: str
+
+    @property
+    def is_long(self) -> bool:
+        """Whether the table scrolls in a box of its own."""
+        return len(self.rows) > _MOST_ROWS_IN_VIEW
 
 
 def page_table(table: Table) -> PageTable:

@@ -26,7 +26,12 @@ function show(k) {
 const nameOf = (plot) => plot.parentElement.dataset.name;
 const titleOf = (detail) => detail.firstElementChild.textContent;
 
-document.querySelector(".controls")?.removeAttribute("hidden");
+const controls = document.querySelector(".controls");
+if (controls) {
+  controls.hidden = false;
+  const clear = () => (document.documentElement.style.scrollPaddingTop = `${controls.offsetHeight + 12}px`);
+  new ResizeObserver(clear).observe(controls);
+}
 document.getElementById("k")?.addEventListener("change", (event) => show(event.target.value));
 document.addEventListener("toggle", drawShown, true);
 // In a notebook's frame a link would load the notebook's own address.

@@ -1,6 +1,6 @@
 // Finds a row by its label, and shows its cluster, its point on the maps and its place in the tree.
 
-const MOST_MATCHES = 6;
+const MOST_MATCHES = 3;
 const LEAST_BRANCH = 8;
 const box = document.getElementById("search");
 const result = document.getElementById("found");
