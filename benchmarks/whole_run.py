@@ -43,9 +43,9 @@ def _analyze(path, **environment):
 
 
 def _first(path):
-    """Run with nothing compiled and nothing else cached."""
+    """Run with nothing compiled."""
     with tempfile.TemporaryDirectory() as empty:
-        _analyze(path, NUMBA_CACHE_DIR=empty, XDG_CACHE_HOME=empty)
+        _analyze(path, NUMBA_CACHE_DIR=empty)
 
 
 def _python(*arguments, **environment):

@@ -31,7 +31,9 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     that the options which commands share are declared once.
     """
     own = inspect.signature(function).parameters.values()
-    groups = {each.name: each.annotation for each in own if is_dataclass(each.annotation)}
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in own if is_dataclass(each.annotation)
+    }
 
     def command(threads: int | None, **given: Any) -> None:
         if threads:

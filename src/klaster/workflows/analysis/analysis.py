@@ -25,6 +25,7 @@ from klaster.workflows.analysis.outputs import Outputs
 from klaster.workflows.analysis.partition import Partition
 from klaster.workflows.analysis.recipe import recorded_options
 from klaster.workflows.analysis.study import Study
+from klaster.workflows.analysis.summaries import list_rows
 from klaster.workflows.analysis.tree_questions import branch_holding, named_schedule
 from klaster.workflows.model.clusters import Cluster, Part, find_cluster, merged, renamed
 from klaster.workflows.model.model import Model
@@ -100,7 +101,7 @@ class Analysis(Findings):
     @cached_property
     def document(self) -> Document:
         """The report, before it becomes a page, a workbook or a summary."""
-        return analysis_document(self)
+        return analysis_document(self, lambda: list_rows(self._study.rows, self._partitions))
 
     @property
     def source(self) -> Source:

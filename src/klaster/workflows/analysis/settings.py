@@ -133,9 +133,7 @@ class Settings:
     def _check_values(self) -> None:
         for name, value in self.given("height", "min_size", "tol", "p").items():
             if not (isinstance(value, Real) and 0 <= float(value) < float("inf")):
-                raise KlasterError(
-                    f"{flag(name)} must be a finite number, 0 or more, not {value!r}."
-                )
+                raise KlasterError(f"{flag(name)} must be finite and 0 or more, not {value!r}.")
         for name, value in self.given("n_axes", "n_init", "max_iter").items():
             as_count(flag(name), value)
         for name, value in self.given("names", "parameters").items():

@@ -86,7 +86,7 @@ class Study:
             method=self.method if self.tree else "kmeans",
             k=fixed_k,
             longest_branch=self.tree.longest_branch(several) if self.tree and has_vote else None,
-            original=preparation and _original(preparation, sample),
+            original=_original(preparation, sample) if preparation else None,
             weights=sample.typical_weights,
             draws=settings.draws,
             seed=settings.seed,

@@ -1,10 +1,11 @@
-"""The two passes over all the rows. Each serves every partition at once."""
+"""The passes over all the rows. Each serves every partition at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from klaster.arrays import Floats, Ints
 from klaster.evidence.quality.reach import Reach, reach
@@ -12,7 +13,7 @@ from klaster.explain.outliers import Remotest, Yardstick, remotest
 from klaster.explain.profiles.sums import Layout, ProfileSums, profile_sums
 from klaster.kernels.moments import Moments, moments
 from klaster.partitions.options import largest_first
-from klaster.workflows.analysis.partition import Partition
+from klaster.workflows.analysis.partition import Partition, numbered
 from klaster.workflows.analysis.rows import Block, Rows, Summaries
 
 _LISTED_OUTLIERS = 10
@@ -49,6 +50,21 @@ class Measured:
         return Measured(*mine.merge(theirs).parts)
 
 
+@dataclass(frozen=True, eq=False)
+class _Listed:
+    rows: pd.Index
+    labels: Ints
+
+    def merge(self, other: "_Listed") -> "_Listed":
+        return _Listed(self.rows.append(other.rows), np.hstack([self.labels, other.labels]))
+
+
+def list_rows(rows: Rows, partitions: Mapping[int, Partition]) -> tuple[pd.Index, dict[int, Ints]]:
+    """Gather every row's name, and by k its cluster from 1. This is for moderate tables only."""
+    listed = rows.summarise(partial(_list, list(partitions.values())))
+    return listed.rows, dict(zip(partitions, listed.labels, strict=True))
+
+
 def count_clusters(rows: Rows, partitions: Sequence[Partition]) -> list[Counted]:
     """Find the clusters' sizes and centres, and number the clusters by them."""
     counted = []
@@ -77,6 +93,10 @@ def measure_clusters(
     return list(rows.summarise(partial(_measure, counted, yardsticks, layout)).parts)
 
 
+def _list(partitions: Sequence[Partition], block: Block) -> _Listed:
+    return _Listed(block.rows, np.array([numbered(each.codes(block)) for each in partitions]))
+
+
 def _count(partitions: Sequence[Partition], block: Block) -> Summaries:
     def count(partition: Partition) -> Summaries:
         codes, k = partition.codes(block), partition.k
@@ -94,12 +114,12 @@ def _measure(
 ) -> Summaries:
     points, weights, first = block.points, block.weights, int(block.positions[0])
 
-    def measure(clusters: Counted, yardstick: Yardstick | None) -> Measured:
-        codes = clusters.partition.codes(block)
+    def of_partition(clusters: Counted, measure: Yardstick | None) -> Measured:
+        codes, k = clusters.partition.codes(block), len(clusters.sizes)
         return Measured(
             reach(points, codes, clusters.moments.mean, weights, block.rows),
-            layout and profile_sums(block.table, layout, codes, len(clusters.sizes), weights),
-            yardstick and remotest(yardstick, points, codes, weights, _LISTED_OUTLIERS, first),
+            profile_sums(block.table, layout, codes, k, weights) if layout else None,
+            remotest(measure, points, codes, weights, _LISTED_OUTLIERS, first) if measure else None,
         )
 
-    return Summaries.of(map(measure, counted, yardsticks))
+    return Summaries.of(map(of_partition, counted, yardsticks))

@@ -144,7 +144,11 @@ def _agreements(
     settings: Settings,
 ) -> dict[str, Agreement]:
     other = next(iter(groupings.values())) if other is None else other
-    options = {"weights": rows.weights, "draws": settings.draws, "seed": settings.seed}
+    options: dict[str, Any] = {
+        "weights": rows.weights,
+        "draws": settings.draws,
+        "seed": settings.seed,
+    }
     points = pd.DataFrame(rows.points, copy=False)
     return {
         name: agreement(labels, other, points, outcome=outcome, **options)
