@@ -103,6 +103,14 @@ def test_a_frame_from_memory_with_any_index(tmp_path):
         assert kl.read_table(tmp_path / f"a.{suffix}").shape == (2, 4)
 
 
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "sav", "parquet"])
+def test_columns_of_every_type_may_be_all_missing(tmp_path, suffix):
+    kinds = ["Int64", "Float64", "boolean", "str", "string", "object", "category", "datetime64[us]"]
+    table = pd.DataFrame({f"c{n}": pd.Series([None], dtype=kind) for n, kind in enumerate(kinds)})
+    kl.write_table(table.assign(v=1), tmp_path / f"a.{suffix}")
+    assert kl.read_table(tmp_path / f"a.{suffix}").count().tolist() == [0] * len(kinds) + [1]
+
+
 def test_centres_keep_their_named_index(tmp_path):
     centres = pd.DataFrame({"v": [1.5]}, index=pd.Index([1], name="cluster"))
     kl.write_table(centres, tmp_path / "a.csv", Form(separator=";", decimal=","))

@@ -52,7 +52,7 @@ def _legal_name(name: str) -> str:
 
 
 def _storable(column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "iu" and column.abs().max() > 2**53:  # a double would lose digits
+    if column.dtype.kind in "iu" and (column.abs() > 2**53).any():  # a double would lose digits
         return column.astype("str").fillna("")
     if column.dtype.kind in "iufb" or pd.api.types.infer_dtype(column) == "decimal":
         return column.astype("float64")

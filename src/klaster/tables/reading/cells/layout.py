@@ -22,7 +22,9 @@ _SUM = r"(grand |sub-?)?totals?|sum|итого?|всего|сумма|kokku|summ
 _SUMMARY = re.compile(
     rf"(?i)({_SUM}|mean|average|среднее|keskmine|平均值?)( ?\(.*\)| (for|of|all|по|за) .*)?:?"
 )
-_NOTE = re.compile(r"(?i)[*#†©(`¹]|(source|note|источник|примеч|allikas|märkus)|注|.*[:：]")
+_NOTE = re.compile(
+    r"(?i)[*#†©(`¹]|\d\)|n ?=|(source|note|источник|примеч|allikas|märkus)|注|.*[:：]"
+)
 
 
 @dataclass(frozen=True)
@@ -140,13 +142,15 @@ def _is_note(bottom: Cells, row: int, top: Cells, stands_apart: bool) -> bool:
     filled = np.flatnonzero(bottom.texts[row] != "")
     usual = np.median((top.texts != "").sum(axis=1))
     text = bottom.texts[row, filled[0]]
-    is_marked = bool(_NOTE.match(text)) or len(text.split()) > 4
+    is_marked = bool(_NOTE.match(text))
     if bottom.is_value[row, filled[0]] and not is_marked:
         return False
     if len(filled) > 1:
         is_detail = text.endswith(":") and len(filled) < usual
         has_values = bottom.is_value[row].any()
         return bool(is_detail or (is_marked and not has_values and len(filled) < usual))
+    labels = top.texts[top.is_value.any(axis=1) | ((top.texts != "").sum(axis=1) > 1), filled[0]]
+    is_marked |= len(text.split()) > max([2, *(len(label.split()) for label in labels)])
     if usual < 2:
         return bool(top.numeric[filled[0]] and is_marked)
     return bool(is_marked or stands_apart or (top.numeric[0] and bottom.is_word[row, 0]))

@@ -210,7 +210,8 @@ def _without_sums(source: Source) -> Source:
         return source
     is_sum = np.array([_ends_in_its_sum(values) for values in numeric])
     has_gaps = source.table.iloc[-1].isna().sum() > source.table.iloc[-2].isna().sum()
-    if is_sum.sum() < (1 if has_gaps else 2) or is_sum.mean() < 0.5:
+    sums = {values[-1] for values, fits in zip(numeric, is_sum, strict=True) if fits}
+    if len(sums) < (1 if has_gaps else 2) or is_sum.mean() < 0.5:
         return source
     told = Decision(f"Skipped {source.place(-1)}, the sums of the rows above", "--last-row")
     return replace(

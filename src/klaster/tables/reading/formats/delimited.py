@@ -37,22 +37,25 @@ _COMMA_NUMBER = re.compile(r"[-−]?[\d\s.]+(,\d+)?\s?%?")
 
 def read_text(data: bytes, options: ReadOptions) -> Grid:
     """Decide the encoding and the separator on a sample, and split the whole file by them."""
+    data = data.removesuffix(b"\n\x1a")  # how DOS programs end a file
     encoding = options.encoding or _detect_encoding(data)
     data = _as_utf8(data, encoding)
     if declared := _SEPARATOR_LINE.match(data):
         data = data[declared.end() :]  # its line end stays, so that lines keep their numbers
     lines = _sample_lines(data)
     separator = options.separator or (declared[1].decode() if declared else _detect(lines))
-    n_lines = _count(data, b"\n") or _count(data, b"\r")
+    n_lines = (_count(data, b"\n") or _count(data, b"\r")) + (not data.endswith((b"\n", b"\r")))
     cells, widths = _split(data, separator, lines, n_lines)
     name = {mark: name for name, mark in SEPARATORS.items()}.get(separator, f"'{separator}'")
     decisions = (
         Decision(f"Encoding: {encoding}", "--encoding", routine=encoding.startswith("utf")),
         Decision(f"Separator: {name}", "--separator", routine=True),
     )
-    numbers = _line_numbers(cells, n_lines + (not data.endswith((b"\n", b"\r"))))
+    numbers = _line_numbers(cells, n_lines)
     if options.last_row is None or options.last_row >= numbers[-1]:
         _refuse_open_quote(cells, data, widths, numbers)
+    if separator == "\t" and len(cells) < n_lines:
+        _refuse_swallowed_rows(cells, numbers)
     if b"'" in data:
         cells = pa.table([unguard(column) for column in cells.columns], cells.column_names)
     form = Form(separator="\t" if separator == " " else separator)
@@ -222,8 +225,20 @@ def _line_numbers(cells: pa.Table, n_lines: int) -> Ints:
 def _refuse_open_quote(cells: pa.Table, data: bytes, widths: Ints, numbers: Ints) -> None:
     last = cells.column(max(0, int(widths[-1]) - 1))[-1].as_py().replace('"', '""').rstrip("\r\n")
     tail = data[-len(last.encode()) - 1000 :].rstrip(b"\r\n")
-    if last and tail.endswith(f'"{last}'.encode()) and _count(data, b'"') % 2:
+    if last and tail.endswith(f'"{last}'.encode()) and ("\n" in last or _count(data, b'"') % 2):
         raise KlasterError(
             f"A quotation mark on line {numbers[-1]} is never closed, so the file is cut off or "
             f"damaged. Mend the line, or stop before it with --last-row {numbers[-1] - 1}."
         )
+
+
+def _refuse_swallowed_rows(cells: pa.Table, numbers: Ints) -> None:
+    """Refuse a cell that holds whole rows: tab-separated exports leave quotation marks bare."""
+    for column in cells.columns:
+        breaks, tabs = (pc.count_substring(column, mark).to_numpy() for mark in "\n\t")
+        swallowing = np.flatnonzero((tabs > 0) & (tabs == breaks * (cells.num_columns - 1)))
+        if len(swallowing):
+            raise KlasterError(
+                f"A quotation mark on line {numbers[swallowing[0]]} is closed only on a later "
+                "line, which would join rows. Remove it, or close it on its own line."
+            )

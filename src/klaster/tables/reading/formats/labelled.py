@@ -57,6 +57,8 @@ def read_labelled(data: bytes, kind: str, options: ReadOptions) -> Source:
         ]
         if names
     ]
+    if described := "; ".join(f"{name} is '{text}'" for name, text in form.variable_labels.items()):
+        decisions.append(Decision(f"Variable labels: {described}", routine=True))
     return source_of_columns(columns, original, form, decisions, options)
 
 
