@@ -1,5 +1,7 @@
 """The ``klaster`` command. Nothing here imports NumPy or pandas, so that help is instant."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -29,6 +31,9 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     """Run the command that the process's arguments name."""
+    # Searching the imported modules for garbage, on the way and at exit, is much of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # A glob is an argument of its own: Windows must not expand it into many.
     build_app()(prog_name="klaster", windows_expand_args=False)
 

@@ -14,6 +14,8 @@ from klaster.errors import KlasterError
 _MISTAKE = 2
 _INTERRUPTED = 130
 
+# The libraries read theirs when they are imported, which is after this is set.
+_THREAD_LIMITS = ("KLASTER_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _THREADS = inspect.Parameter(
     "threads",
     inspect.Parameter.KEYWORD_ONLY,
@@ -37,7 +39,7 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
 
     def command(threads: int | None, **given: Any) -> None:
         if threads:
-            os.environ["KLASTER_THREADS"] = str(threads)
+            os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
         for name, group in groups.items():
             given[name] = group(**{each.name: given.pop(each.name) for each in _fields(group)})
         _run(lambda: function(**given))

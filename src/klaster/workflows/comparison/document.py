@@ -16,8 +16,8 @@ _FIT_COLUMNS: dict[Hashable, str | Column] = {
     "cophenetic": "Cophenetic",
     "explained": Column("Explained", "percent"),
     "silhouette": "Silhouette",
-    "stability": "Stability",
     "smallest": "Smallest",
+    "stability": "Stability",
 }
 _SHAPE_COLUMNS: dict[Hashable, str | Column] = {
     "coefficient": "Coefficient",
