@@ -27,8 +27,8 @@ def first_of_each(codes: Ints, quotas: Ints) -> Flags:
 
 
 def count_distinct(space: Space) -> int:
-    """Count the distinct rows of a sample."""
+    """Count the distinct rows of a sample. Of a distance matrix, only the first 2,000 are read."""
     if space.values is not None:
         return int(sort_rows(space.values)[1].sum())
-    every = np.arange(space.n_rows)
+    every = np.arange(min(space.n_rows, 2_000))
     return int(np.count_nonzero((space.between(every, every) == 0).argmax(axis=1) == every))

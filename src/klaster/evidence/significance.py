@@ -1,4 +1,4 @@
-"""The Monte Carlo test: do the data fall into tighter clusters than one cloud would?"""
+"""The Monte Carlo test of whether the data fall into tighter clusters than one cloud would."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

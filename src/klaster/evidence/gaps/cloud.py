@@ -57,8 +57,9 @@ def make_cloud(
     steps = np.array([step(column) for column in numbers.T])
     versions = [table]
     if discrete.any():
-        every, copies = np.ones_like(discrete), -(-_SHUFFLED_ROWS // len(rows))
-        repeated = table.iloc[np.tile(np.arange(len(rows)), copies)]
+        every, n_copies = np.ones_like(discrete), max(_SHUFFLED_ROWS, len(rows))
+        marks = (np.arange(n_copies) + 0.5) * len(rows) / n_copies
+        repeated = table.iloc[np.searchsorted(np.cumsum(counts), marks)]  # in step with the weights
         versions += [shuffled(table, discrete, rng), shuffled(repeated, every, rng)]
     stacked = pd.concat(versions, ignore_index=True)
     rounded = measures[steps > 0]

@@ -81,17 +81,19 @@ def find_gaps(cloud: Cloud, codes: Ints, sizes: Ints, clusters: pd.Index) -> Gap
     renumbered[tested] = np.arange(len(tested))
     pairs = np.array(list(combinations(range(len(tested)), 2)), np.int64).reshape(-1, 2)
     tests, counts = np.empty((len(pairs), 4)), np.zeros((3, len(pairs), len(EDGES) - 1))
+    are_neighbours = np.ones(len(pairs), np.bool_)
     if len(pairs):
         with single_threaded_blas():
             lines = Lines(cloud, renumbered[codes], len(tested))
             for at, (first, second) in enumerate(pairs):
                 tests[at] = _test(lines.between(first, second), counts[:, at])
+                are_neighbours[at] = lines.are_neighbours(first, second)
     dips, p, valleys, is_discrete = tests.T
     has_gap = (p <= GAP_P) & (valleys <= GAP_VALLEY)
     first, second = clusters[tested[pairs[:, 0]]], clusters[tested[pairs[:, 1]]]
-    table = {"dip": dips, "p": p, "valley": valleys, "discrete": is_discrete > 0}
+    table = {"neighbours": are_neighbours, "dip": dips, "p": p, "valley": valleys, "discrete": is_discrete > 0}
     group_of = np.zeros(len(sizes), np.int64)
-    group_of[tested] = joined(len(tested), pairs[~has_gap])
+    group_of[tested] = joined(len(tested), pairs[are_neighbours & ~has_gap])
     for cluster in np.delete(np.arange(len(sizes)), tested):
         group_of[cluster] = group_of[_nearest_tested(cloud, codes, cluster, tested)]
     is_grouped = ~is_remote & (sizes > 0)
@@ -122,7 +124,7 @@ def remote_clusters(cloud: Cloud, codes: Ints, sizes: Ints) -> Flags:
 
 
 def joined(n_clusters: int, links: Ints) -> Ints:
-    """Number the sets of clusters that `links` connect."""
+    """Return the same number for all the clusters that `links` connect."""
     group_of = np.arange(n_clusters)
     for first, second in links:
         group_of[group_of == group_of[second]] = group_of[first]

@@ -70,9 +70,9 @@ class Lines:
         if not unit > 0:
             return None
         own = np.concatenate([self.members[first], self.members[second]])
-        aside = self.lengths - 2 * self.points @ start + start @ start - along**2
+        aside = self.lengths - 2 * (self.points @ start) + start @ start - along**2
         radius = np.partition(aside[own], rank := int(_TUBE_SHARE * len(own)))[rank]
-        is_other = aside <= radius + 1e-9 * length**2
+        is_other = (aside <= radius + 1e-9 * length**2) & self.are_neighbours(first, second)
         is_other[own] = False
         shuffled = None
         if self._rests_on_discrete(first, second, direction):
@@ -86,6 +86,15 @@ class Lines:
             self.weights[is_other],
             shuffled,
         )
+
+    def are_neighbours(self, first: int, second: int) -> bool:
+        """Say whether no third centre is nearer to the two's midpoint than they are.
+
+        Such pairs (Gabriel's graph) connect all the clusters, so no others need to.
+        """
+        ends = self.centres[[first, second]]
+        squares = _squares(self.centres - ends.mean(axis=0))
+        return bool(squares.min() >= squares[first] * (1 - 1e-6))
 
     def _left_out(self, cluster: int, along: Floats, length: float) -> Floats:
         """Place each row from the midpoint, on the line that the other rows alone would give.

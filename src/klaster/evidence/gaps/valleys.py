@@ -41,7 +41,8 @@ def deepest_valley(counts: Floats) -> Valley:
     """Find the bin between the medians that is lowest against the peaks on its two sides."""
     heights, peaks = _heights_and_peaks(counts)
     ratios = np.divide(heights, peaks, out=np.ones_like(peaks), where=peaks > 0)
-    at = _BETWEEN.start + int(ratios[_BETWEEN].argmin())
+    lowest = np.flatnonzero(ratios[_BETWEEN] == ratios[_BETWEEN].min())
+    at = _BETWEEN.start + int(lowest[len(lowest) // 2])
     return Valley(at, heights[at], peaks[at])
 
 

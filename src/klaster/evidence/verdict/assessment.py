@@ -13,7 +13,7 @@ from klaster.evidence.gaps.cloud import GAP_ROWS, Cloud, make_cloud
 from klaster.evidence.gaps.groups import Gaps, find_gaps, remote_clusters
 from klaster.evidence.original import Original, coordinates, original_of
 from klaster.evidence.reclustering import as_ks, draw_method, partitions_by_k
-from klaster.evidence.sampling import shuffled_rows
+from klaster.evidence.sampling import count_distinct, shuffled_rows
 from klaster.evidence.significance import TEST_ROWS, Significance, monte_carlo
 from klaster.evidence.verdict.criteria import elbows, measure, own_choices, vote
 from klaster.kernels.threads import run_tasks
@@ -23,6 +23,7 @@ from klaster.trees.space import Space, as_space
 
 LEVEL = 0.05
 _STARTS = 10
+_STARTS_OF_MANY_ROWS = 4
 _MEASURES = ["clusters", "residual_share", "silhouette", "calinski_harabasz", "bic"]
 
 
@@ -139,13 +140,17 @@ def assess(
     ks = as_ks(k)
 
     def partition(kept: Ints) -> dict[int, _Partition]:
-        most = len(np.unique(values[kept[:TEST_ROWS]], axis=0))
+        most = count_distinct(space.take(rows[kept]))
         fitting = [each for each in ks if each <= most]
         if not fitting:
-            raise KlasterError(f"There are only {most} distinct rows, too few for k = {ks[0]}.")
+            raise KlasterError(f"k = {ks[0]} needs that many distinct rows, and X has {most}.")
         codes = np.full((len(fitting), len(rows)), -1)
         sample = values[kept], counts[rows[kept]]
-        codes[:, kept] = partitions_by_k(*sample, fitting, method, _STARTS, seed)
+        starts = _STARTS if len(kept) <= TEST_ROWS else _STARTS_OF_MANY_ROWS
+        batches = [[each] for each in fitting] if method == "kmeans" else [fitting]
+        codes[:, kept] = np.vstack(
+            run_tasks(lambda some: partitions_by_k(*sample, some, method, starts, seed), batches)
+        )
         return {
             each: _Partition(found, np.bincount(found[kept], minlength=each), pd.RangeIndex(each))
             for each, found in zip(fitting, codes, strict=True)

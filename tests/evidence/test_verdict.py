@@ -1,0 +1,174 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.spatial.distance import pdist
+from sklearn.mixture import GaussianMixture
+
+import klaster as kl
+from klaster.evidence.original import Original
+from klaster.evidence.verdict.assessment import assess_partitions
+from klaster.evidence.verdict.mixture_bic import mixture_bic
+from tests import reference
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def assess(data, *arguments, **options):
+    return kl.assess(data, *arguments, draws=19, **options)
+
+
+def three_groups(n_rows=150, n_columns=3):
+    truth = np.arange(n_rows) % 3
+    values = np.random.default_rng(0).normal(size=(n_rows, n_columns))
+    return values + 6 * np.eye(3, n_columns)[truth], truth
+
+
+def ward_cuts(values):
+    tree = kl.linkage(values)
+    return {k: tree.cut(k) + 1 for k in range(2, 8)}
+
+
+@pytest.mark.parametrize("method", ["kmeans", "ward"])
+def test_real_tables(method):
+    iris, penguins, bfi = (
+        assess(reference.z_scores(name), method=method) for name in ("iris", "penguins", "bfi")
+    )
+    assert (iris.verdict, penguins.verdict, bfi.verdict) == ("separated", "separated", "continuous")
+    assert {iris.k, penguins.k} <= {2, 3}
+
+
+def test_half_a_bell_curve_is_no_cluster():
+    found = assess(stats.norm.ppf((np.arange(100) + 0.5) / 100)[:, None], 2)
+    assert (found.verdict, found.k, found.gaps.groups) == ("none", 2, ((0, 1),))
+
+
+def test_skew_is_significant_but_has_no_gaps():
+    found = assess(np.random.default_rng(0).lognormal(size=(400, 3)))
+    assert found.verdict == "continuous"
+    assert pd.isna(found.choices["gaps"])
+
+
+def test_each_partition_gets_its_own_verdict_and_names_the_clusters_that_touch():
+    values, truth = three_groups()
+    found = assess_partitions(values, ward_cuts(values), method="ward", longest_branch=3, draws=19)
+    assert (found.verdict, found.k, found.gaps.groups) == ("separated", 3, ((1,), (2,), (3,)))
+    assert found.choices.drop("test").eq(3).all()
+    finer = found.at(4)
+    assert sorted(map(len, finer.gaps.groups)) == [1, 1, 2]
+    assert (finer.k, finer.best_k) == (4, 3)
+    assert finer.gaps.pairs.set_index(["first", "second"]).loc[finer.gaps.telling_pair, "has_gap"]
+    merged = found.judge(np.where(truth, "rest", "first"))
+    assert (merged.verdict, merged.k) == ("separated", 2)
+    assert merged.gaps.histograms[["n_first", "n_second"]].sum().tolist() == [50, 100]
+    assert found.judge(np.arange(150) % 2).verdict == "continuous"
+    assert found.judge(np.ones(150)).verdict == "continuous"
+
+
+def test_outliers_make_no_verdict_and_do_not_choose_k():
+    far = 40 + np.eye(3)
+    noise = np.vstack([np.random.default_rng(0).normal(size=(200, 3)), far])
+    assert assess(noise).verdict == "none"
+    found = assess_partitions(noise, ward_cuts(noise), method="ward", draws=19)
+    assert (found.verdict, len(found.gaps.outliers)) == ("none", 1)
+    grouped = np.vstack([three_groups()[0], far])
+    assert assess(grouped).k == 3
+    found = assess_partitions(grouped, ward_cuts(grouped), method="ward", draws=19)
+    assert (found.k, found.gaps.n_groups, found.gaps.outliers) == (4, 3, (4,))
+
+
+def test_dropping_the_rows_between_two_clusters_opens_no_gap():
+    values = np.random.default_rng(0).normal(size=(500, 2))
+    labels = np.where(np.abs(values[:, 0]) < 0.5, -1, values[:, 0] > 0)
+    assert assess_partitions(values, {2: labels}, draws=19).verdict == "none"
+
+
+def test_a_large_table_shows_a_group_of_two_percent():
+    values = np.random.default_rng(0).normal(size=(100_000, 6))
+    values[:2000, 0] += 7
+    found = assess(values)
+    assert (found.verdict, found.gaps.n_groups) == ("separated", 2)
+
+
+@pytest.mark.parametrize("kind", ["wiggle", "rounded", "uniform"])
+def test_a_large_table_does_not_turn_trifles_into_gaps(kind):
+    rng = np.random.default_rng(0)
+    bell = rng.normal(size=(50_000, 2))
+    values = {
+        "wiggle": bell + [2.6, 0] * rng.integers(2, size=(50_000, 1)),
+        "rounded": bell.round(),
+        "uniform": rng.random((50_000, 8)),
+    }[kind]
+    assert set(assess(values).criteria["verdict"]) <= {"none", "continuous"}
+
+
+def test_counts_are_dithered_before_their_logarithm_is_taken():
+    counts = pd.DataFrame(np.random.default_rng(0).geometric(0.25, (1500, 2)) - 1)
+    logs = np.log(counts.to_numpy() + 0.1)
+    original = Original(counts, lambda table: np.log(table.to_numpy() + 0.1))
+    found = assess_partitions(logs, ward_cuts(logs), original=original, draws=19)
+    assert set(found.criteria["verdict"]) == {"continuous"}
+
+
+def test_discrete_columns_make_groups_only_together():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=(300, 1))
+    answers = np.where(rng.random((300, 10)) < 0.1, 1 - truth, truth)
+    assert (assess(answers).verdict, assess(answers).k) == ("separated", 2)
+    assert assess(np.c_[10 * truth, rng.normal(size=(300, 2))]).verdict != "separated"
+    words = pd.DataFrame(np.array(["no", "yes"])[answers])
+    found = assess(words, metric="gower")
+    assert (found.verdict, found.k, found.significance.null) == ("separated", 2, "shuffled")
+    assert assess(words.apply(rng.permutation), metric="gower").verdict == "none"
+
+
+def test_a_gap_in_one_measure_counts_beside_idle_ratings():
+    rng = np.random.default_rng(0)
+    age = np.rint(rng.normal(30, 4, 300) + 30 * (np.arange(300) % 2))
+    assert assess(np.c_[age, rng.integers(1, 6, (300, 2))]).verdict == "separated"
+
+
+def test_distances_and_wide_tables_are_assessed():
+    found = assess(pdist(three_groups()[0], "cityblock"), metric="precomputed")
+    assert (found.verdict, found.k) == ("separated", 3)
+    wide = np.random.default_rng(0).normal(size=(60, 300))
+    assert assess(wide).verdict == "none"
+    wide[::2] += 1
+    assert (assess(wide).verdict, assess(wide).k) == ("separated", 2)
+
+
+def test_weights_shape_the_density_but_add_no_rows():
+    values, truth = three_groups()
+    assert assess(values, weights=truth > 0).k == 2
+    noise = np.random.default_rng(0).normal(size=(60, 3))
+    heavy, plain = assess(noise, weights=np.full(60, 1000)), assess(noise)
+    pd.testing.assert_frame_equal(heavy.criteria, plain.criteria)
+
+
+def test_the_result_ignores_row_order_and_threads(monkeypatch):
+    ratings = np.random.default_rng(0).integers(1, 6, (200, 4))
+    found = assess(ratings)
+    monkeypatch.setenv("KLASTER_THREADS", "1")
+    again = assess(ratings[::-1])
+    assert again.criteria.equals(found.criteria)
+    assert again.gaps.pairs.equals(found.gaps.pairs)
+
+
+@pytest.mark.parametrize("column", [[0, 1], [1, 1, 1, 5, 5], [0, 1, 10, 11], [0] * 1200 + [1]])
+@pytest.mark.parametrize("method", ["kmeans", "average"])
+def test_tiny_and_degenerate_tables_get_a_cautious_answer(column, method):
+    found = assess(np.array(column)[:, None], method=method)
+    assert found.verdict != "separated"
+    assert 2 <= found.k <= len(set(column))
+
+
+def test_identical_rows_are_refused():
+    with pytest.raises(kl.KlasterError, match="distinct row"):
+        kl.assess(np.ones((10, 2)))
+
+
+def test_the_quick_bic_is_that_of_em_for_distinct_groups():
+    values, truth = three_groups(600)
+    fitted = GaussianMixture(3, covariance_type="spherical", random_state=0).fit(values)
+    shared_variance = fitted.bic(values) - 2 * np.log(600)
+    assert mixture_bic(values, np.ones(600), truth, 3) == pytest.approx(shared_variance, abs=6)
