@@ -80,7 +80,7 @@ def test_outliers_make_no_verdict_and_do_not_choose_k():
 def test_dropping_the_rows_between_two_clusters_opens_no_gap():
     values = np.random.default_rng(0).normal(size=(500, 2))
     labels = np.where(np.abs(values[:, 0]) < 0.5, -1, values[:, 0] > 0)
-    assert assess_partitions(values, {2: labels}, draws=19).verdict == "none"
+    assert assess_partitions(values, {2: labels}, draws=19).gaps.n_groups == 1
 
 
 def test_a_large_table_shows_a_group_of_two_percent():
@@ -90,14 +90,15 @@ def test_a_large_table_shows_a_group_of_two_percent():
     assert (found.verdict, found.gaps.n_groups) == ("separated", 2)
 
 
-@pytest.mark.parametrize("kind", ["wiggle", "rounded", "uniform"])
+@pytest.mark.parametrize("kind", ["wiggle", "rounded", "partly rounded", "uniform"])
 def test_a_large_table_does_not_turn_trifles_into_gaps(kind):
     rng = np.random.default_rng(0)
-    bell = rng.normal(size=(50_000, 2))
+    bell = rng.normal(size=(25_000, 2))
     values = {
-        "wiggle": bell + [2.6, 0] * rng.integers(2, size=(50_000, 1)),
+        "wiggle": bell + [2.6, 0] * rng.integers(2, size=(25_000, 1)),
         "rounded": bell.round(),
-        "uniform": rng.random((50_000, 8)),
+        "partly rounded": np.where(rng.random((25_000, 2)) < 0.5, bell.round(1), bell.round()),
+        "uniform": rng.random((25_000, 8)),
     }[kind]
     assert set(assess(values).criteria["verdict"]) <= {"none", "continuous"}
 
@@ -135,6 +136,21 @@ def test_distances_and_wide_tables_are_assessed():
     assert assess(wide).verdict == "none"
     wide[::2] += 1
     assert (assess(wide).verdict, assess(wide).k) == ("separated", 2)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "canberra"])
+def test_the_lumps_that_a_metric_makes_of_one_cloud_are_no_groups(metric):
+    rng = np.random.default_rng(0)
+    cloud = rng.normal(size=(600, 4)) + rng.normal(size=(600, 1)) * [2, -2, 1, 0]
+    assert assess(cloud, metric=metric).verdict != "separated"
+    found = assess(three_groups(300, 6)[0], metric=metric)
+    assert (found.verdict, found.k) == ("separated", 3)
+
+
+def test_groups_in_a_row_are_all_found():
+    places = np.array([0, 7, 40, 47, 200, 207])[np.arange(300) % 6]
+    found = assess(np.random.default_rng(0).normal(size=(300, 2)) + places[:, None] * [1, 0])
+    assert (found.k, found.gaps.n_groups) == (6, 6)
 
 
 def test_weights_shape_the_density_but_add_no_rows():

@@ -5,16 +5,25 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Floats, Ints
-from klaster.evidence.gaps.discreteness import dithered, is_discrete, shuffled, step
+from klaster.arrays import Flags, Floats, Ints
+from klaster.evidence.gaps.discreteness import (
+    dithered,
+    is_discrete,
+    shuffled,
+    shuffled_with_correlations,
+    step,
+)
 from klaster.evidence.original import Original, coordinates, principal_axes
 from klaster.explain.axes import LinearMap
+from klaster.kernels.threads import single_threaded_blas
 from klaster.trees.space import Space
 
 GAP_ROWS = 20_000
 _SHUFFLED_ROWS = 4_000
 _AXES_ROWS = 2_000
 _MOST_AXES = 50
+# These make lumps of one smooth cloud: of its two ends, or of its rows with the same signs.
+_LUMPY_METRICS = ("cosine", "correlation", "canberra")
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class Cloud:
         The same rows with only the discrete columns shuffled. Empty if there are none.
     shuffled
         Rows with every column shuffled. Empty if none is discrete.
+    is_curved
+        Whether the axes are principal coordinates of a metric that is not Euclidean.
     """
 
     rows: Ints
@@ -38,6 +49,7 @@ class Cloud:
     weights: Floats
     without_discrete: Floats
     shuffled: Floats
+    is_curved: bool = False
 
 
 def make_cloud(
@@ -55,13 +67,10 @@ def make_cloud(
     discrete = is_category.copy()
     discrete[measures] = [is_discrete(column) for column in numbers.T]
     steps = np.array([step(column) for column in numbers.T])
-    versions = [table]
-    if discrete.any():
-        every, n_copies = np.ones_like(discrete), max(_SHUFFLED_ROWS, len(rows))
-        marks = (np.arange(n_copies) + 0.5) * len(rows) / n_copies
-        repeated = table.iloc[np.searchsorted(np.cumsum(counts), marks)]  # in step with the weights
-        versions += [shuffled(table, discrete, rng), shuffled(repeated, every, rng)]
-    stacked = pd.concat(versions, ignore_index=True)
+    is_lumpy = original is not None and space.metric in _LUMPY_METRICS and not is_category.any()
+    stacked = pd.concat(
+        [table, *_shuffles(table, counts, discrete, is_lumpy, rng)], ignore_index=True
+    )
     rounded = measures[steps > 0]
     if len(rounded):
         exact = stacked.iloc[:, rounded].to_numpy(np.float64, na_value=np.nan)
@@ -73,4 +82,19 @@ def make_cloud(
     centre, _, directions = principal_axes(values[fitted], counts[fitted])
     scores = LinearMap(centre, directions[:, :_MOST_AXES]).apply(values)
     own, without_discrete, mixed = np.split(scores, [len(rows), 2 * len(rows)])
-    return Cloud(rows, own, counts, without_discrete, mixed)
+    return Cloud(rows, own, counts, without_discrete, mixed, space.coordinates is None)
+
+
+def _shuffles(
+    table: pd.DataFrame, weights: Floats, discrete: Flags, is_lumpy: bool, rng: np.random.Generator
+) -> list[pd.DataFrame]:
+    """Return the tables for `Cloud.without_discrete` and `Cloud.shuffled`, if they are needed."""
+    if not (is_lumpy or discrete.any()):
+        return []
+    n_copies, every = max(_SHUFFLED_ROWS, len(table)), np.ones_like(discrete)
+    marks = (np.arange(n_copies) + 0.5) * len(table) / n_copies
+    repeated = table.iloc[np.searchsorted(np.cumsum(weights), marks)]  # in step with the weights
+    if is_lumpy:  # every column is in doubt
+        with single_threaded_blas():
+            return [shuffled(table, every, rng), shuffled_with_correlations(repeated, rng)]
+    return [shuffled(table, discrete, rng), shuffled(repeated, every, rng)]

@@ -17,14 +17,14 @@ def category_columns(table: pd.DataFrame) -> Flags:
 
 
 def is_discrete(column: Floats) -> bool:
-    """Say whether the column has only a few values, or a heap at zero or at either end."""
+    """Say whether the column has few values, a heap at zero or an end, or heaps at round numbers."""
     levels, counts = _levels(column)
     if len(levels) < 2 or len(levels) <= min(_MOST_LEVELS, counts.sum() / 2):
         return len(levels) > 1
     neighbours = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
     least = max(_LEAST_HEAP_ROWS, _LEAST_HEAP_SHARE * counts.sum())
     is_heap = counts >= np.maximum(least, _HEAP_OVER_NEIGHBOURS * neighbours)
-    return bool(is_heap[0] or is_heap[-1] or is_heap[levels == 0].any())
+    return bool(is_heap[0] or is_heap[-1] or is_heap[levels == 0].any() or is_heap.sum() > 2)
 
 
 def step(column: Floats) -> float:
@@ -42,12 +42,30 @@ def dithered(values: Floats, steps: Floats, rng: np.random.Generator) -> Floats:
 
 
 def shuffled(table: pd.DataFrame, columns: Flags, rng: np.random.Generator) -> pd.DataFrame:
-    """Shuffle each of the flagged columns on its own, which leaves no relation between them."""
-    arrays = {
-        place: column.array.take(rng.permutation(len(table))) if columns[place] else column.array
-        for place, (_, column) in enumerate(table.items())
-    }
+    """Shuffle each of the flagged columns on its own, which leaves no relation between them.
+
+    Missing values stay where they are, so that every distance stays defined.
+    """
+    arrays = {}
+    for place, (_, column) in enumerate(table.items()):
+        order = np.arange(len(table))
+        if columns[place]:
+            known = np.flatnonzero(~column.array.isna())
+            order[known] = rng.permutation(known)
+        arrays[place] = column.array.take(order)
     return pd.DataFrame(arrays, copy=False).set_axis(table.columns, axis=1)
+
+
+def shuffled_with_correlations(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Rearrange each column's numbers into the ranks of one normal cloud with their correlations."""
+    values = table.to_numpy(np.float64, na_value=np.nan, copy=True)
+    ranks = np.nan_to_num(table.rank(pct=True).to_numpy(np.float64) - 0.5)
+    factor = np.linalg.qr(ranks - ranks.mean(axis=0), mode="r")
+    cloud = rng.standard_normal((len(values), len(factor))) @ factor
+    for column, keys in zip(values.T, cloud.T, strict=True):
+        known = np.flatnonzero(column == column)
+        column[known[keys[known].argsort()]] = np.sort(column[known])
+    return pd.DataFrame(values, columns=table.columns)
 
 
 def _levels(column: Floats) -> tuple[Floats, Floats]:

@@ -22,8 +22,9 @@ from klaster.kernels.scatter import scatter
 from klaster.kernels.threads import single_threaded_blas
 
 GAP_P = 0.01
-GAP_VALLEY = 0.5
-_LEAST_ROWS = 5
+FIRM_P = 1e-4
+GAP_VALLEY = 0.4
+LEAST_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,11 @@ class Gaps:
     Attributes
     ----------
     pairs
-        For each two clusters, `first` and `second`: Hartigan's `dip` along the line between them
-        and its `p`; the density in the `valley` as a share of the lower peak; whether they differ
-        on `discrete` columns, in which case `p` and `valley` must also beat shuffled columns; and
-        `has_gap`. Tiny clusters are not tested.
+        For each two clusters, `first` and `second`: whether they are `neighbours`, with no third
+        between them; Hartigan's `dip` along the line that joins them, and its `p`; the density in
+        the `valley` as a share of the lower peak; whether they differ on `discrete` columns (or under
+        a metric that makes lumps), so that `p` and `valley` must also beat a shuffled table; and `has_gap`.
+        Tiny clusters are not tested.
     groups
         The clusters, in sets that run into each other. Gaps lie between any two sets.
     outliers
@@ -58,17 +60,22 @@ class Gaps:
         return len(self.groups)
 
     @property
+    def n_firm_groups(self) -> int:
+        """The number of groups whose gaps are beyond reasonable doubt."""
+        pairs = self.pairs
+        codes, names = pd.factorize(pd.concat([pairs["first"], pairs["second"]]))
+        is_link = pairs["neighbours"] & ~(pairs["has_gap"] & (pairs["p"] <= FIRM_P))
+        return max(len(set(_joined(len(names), codes.reshape(2, -1).T[is_link]))), 1)
+
+    @property
     def telling_pair(self) -> tuple[Hashable, Hashable] | None:
         """The pair to show: the narrowest gap between groups, or else the one most like a gap."""
         group = {name: number for number, names in enumerate(self.groups) for name in names}
-        across = self.pairs[self.pairs["first"].map(group) != self.pairs["second"].map(group)]
-        if len(across):
-            at = across["valley"].idxmax()
-        elif len(self.pairs):
-            has_gap = self.pairs["has_gap"]  # of two ends of a chain, say, which would mislead
-            at = (self.pairs if has_gap.all() else self.pairs[~has_gap])["valley"].idxmin()
-        else:
+        pairs = self.pairs[self.pairs["neighbours"]]
+        if pairs.empty:
             return None
+        across = pairs["valley"][pairs["first"].map(group) != pairs["second"].map(group)]
+        at = across.idxmax() if len(across) else pairs["valley"][~pairs["has_gap"]].idxmin()
         return self.pairs.loc[at, "first"], self.pairs.loc[at, "second"]
 
 
@@ -76,7 +83,7 @@ def find_gaps(cloud: Cloud, codes: Ints, sizes: Ints, clusters: pd.Index) -> Gap
     """Test a partition, given the `codes` of the cloud's rows and the full `sizes` in rows."""
     is_remote = remote_clusters(cloud, codes, sizes)
     sampled = np.bincount(codes + 1, minlength=len(sizes) + 1)[1:]
-    tested = np.flatnonzero(~tiny_clusters(sizes) & (sampled >= _LEAST_ROWS))
+    tested = np.flatnonzero(~tiny_clusters(sizes) & (sampled >= LEAST_ROWS))
     renumbered = np.full(len(sizes) + 1, -1)
     renumbered[tested] = np.arange(len(tested))
     pairs = np.array(list(combinations(range(len(tested)), 2)), np.int64).reshape(-1, 2)
@@ -91,9 +98,15 @@ def find_gaps(cloud: Cloud, codes: Ints, sizes: Ints, clusters: pd.Index) -> Gap
     dips, p, valleys, is_discrete = tests.T
     has_gap = (p <= GAP_P) & (valleys <= GAP_VALLEY)
     first, second = clusters[tested[pairs[:, 0]]], clusters[tested[pairs[:, 1]]]
-    table = {"neighbours": are_neighbours, "dip": dips, "p": p, "valley": valleys, "discrete": is_discrete > 0}
+    table = {
+        "neighbours": are_neighbours,
+        "dip": dips,
+        "p": p,
+        "valley": valleys,
+        "discrete": is_discrete > 0,
+    }
     group_of = np.zeros(len(sizes), np.int64)
-    group_of[tested] = joined(len(tested), pairs[are_neighbours & ~has_gap])
+    group_of[tested] = _joined(len(tested), pairs[are_neighbours & ~has_gap])
     for cluster in np.delete(np.arange(len(sizes)), tested):
         group_of[cluster] = group_of[_nearest_tested(cloud, codes, cluster, tested)]
     is_grouped = ~is_remote & (sizes > 0)
@@ -123,7 +136,7 @@ def remote_clusters(cloud: Cloud, codes: Ints, sizes: Ints) -> Flags:
     return is_remote
 
 
-def joined(n_clusters: int, links: Ints) -> Ints:
+def _joined(n_clusters: int, links: Ints) -> Ints:
     """Return the same number for all the clusters that `links` connect."""
     group_of = np.arange(n_clusters)
     for first, second in links:

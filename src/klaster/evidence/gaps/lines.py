@@ -8,8 +8,10 @@ from klaster.arrays import Flags, Floats, Ints
 from klaster.evidence.gaps.cloud import Cloud
 from klaster.kernels.scatter import scatter
 
-# The pooled covariance leans towards a round one, as if from this many rows for each axis.
-_PRIOR_ROWS_PER_AXIS = 1.0
+# The pooled covariance leans towards a round one by at least these multiples of itself. Thin axes
+# may be curved functions of the others, and magnified they could bend any cut into a gap.
+_LEAST_LEAN = 0.05
+_LEAN_IF_CURVED = 10.0
 _TUBE_SHARE = 0.9
 
 
@@ -36,7 +38,8 @@ class Lines:
         sums = scatter(cloud.values, codes, n_clusters, cloud.weights)
         n_axes = cloud.values.shape[1]
         mean_square = max(np.trace(sums.within), 1e-12 * np.trace(sums.total)) / n_axes
-        prior = mean_square * _PRIOR_ROWS_PER_AXIS * n_axes / sums.weight.sum()
+        lean = _LEAN_IF_CURVED if cloud.is_curved else max(n_axes / sums.weight.sum(), _LEAST_LEAN)
+        prior = lean * mean_square
         rounding = np.linalg.inv(np.linalg.cholesky(sums.within + prior * np.eye(n_axes))).T
         # All the lines lie in the span of the centres.
         centres = sums.mean @ rounding
@@ -61,7 +64,7 @@ class Lines:
         """Return the line from one cluster to another, or None if they lie on top of each other."""
         start, direction = self.centres[first], self.centres[second] - self.centres[first]
         length = float(np.linalg.norm(direction))
-        if not length > 0:
+        if not length**2 * self.sizes.sum() > 1e-6:  # in squared standard deviations
             return None
         along = (self.points - start) @ direction / length
         low = self._left_out(first, along, length)

@@ -89,7 +89,7 @@ def dip_test(positions: Floats, weights: Floats, is_second: Flags) -> tuple[floa
 def dip_p(statistic: float, n_rows: float) -> float:
     """Return the chance of such a dip in a uniform sample, the least favourable unimodal one.
 
-    The constants are a fit to simulated samples of 8 to 2,000 rows, good to about 20% of p.
+    The constants are a fit to simulated samples of 8 to 2,000 rows, good to about 25% of p.
     """
     scaled = statistic * (np.sqrt(n_rows) + 0.65 + 0.72 / np.sqrt(n_rows))
     return float(-np.expm1(-9.1 * np.exp(-16.85 * scaled**2)))

@@ -15,7 +15,7 @@ from klaster.evidence.original import Original, coordinates, original_of
 from klaster.evidence.reclustering import as_ks, draw_method, partitions_by_k
 from klaster.evidence.sampling import count_distinct, shuffled_rows
 from klaster.evidence.significance import TEST_ROWS, Significance, monte_carlo
-from klaster.evidence.verdict.criteria import elbows, measure, own_choices, vote
+from klaster.evidence.verdict.criteria import MEASURES, elbows, measure, own_choices, vote
 from klaster.kernels.threads import run_tasks
 from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_groups, as_weights
@@ -24,7 +24,6 @@ from klaster.trees.space import Space, as_space
 LEVEL = 0.05
 _STARTS = 10
 _STARTS_OF_MANY_ROWS = 4
-_MEASURES = ["clusters", "residual_share", "silhouette", "calinski_harabasz", "bic"]
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,10 @@ class Assessment:
     significance
         The Monte Carlo test, made without outliers. None if the rows are too few for any k.
     criteria
-        By k, on a sample of up to 2,000 rows without outliers: the `verdict`; the `clusters` that
-        are not outliers; the separated `groups`; the test's `log_p`; `residual_share`,
-        `silhouette`, `calinski_harabasz`, the mixture `bic` (lower is better) and the `elbow`.
+        By k, on a sample of up to 2,000 rows without outliers: the `verdict`; the separated
+        `groups`; the `clusters` that are not outliers, the `large_clusters` (of 5 rows and 0.5%)
+        and the `share_in_small` ones; the test's `log_p`; `residual_share`, `silhouette`,
+        `calinski_harabasz`, the mixture `bic` (lower is better) and the `elbow`.
     choices
         The k that each criterion prefers: `gaps`, `test`, `silhouette`, `calinski_harabasz`, `bic`,
         `elbow`, and for a tree `longest_branch`. <NA> means no opinion.
@@ -157,9 +157,9 @@ def assess(
         }
 
     partitions = partition(np.arange(len(rows)))
-    is_outlier = _outlying_rows(cloud, partitions)
-    if is_outlier.any():
-        partitions = partition(np.flatnonzero(~is_outlier))
+    ordinary = np.flatnonzero(~_outlying_rows(cloud, partitions))
+    if len(ordinary) < len(rows) and count_distinct(space.take(rows[ordinary])) >= max(ks[0], 2):
+        partitions = partition(ordinary)
     found = _weigh(space, counts, cloud, partitions, original, method, None, draws, seed)
     return found if labels is None else found.judge(labels)
 
@@ -229,14 +229,14 @@ def _weigh(
         return partition.gaps(cloud), measure(sample, exact, cloud.values[kept], counts, codes)
 
     gaps, measures = zip(*run_tasks(examine, partitions.values(), "Looking for gaps"), strict=True)
-    criteria = pd.DataFrame(list(measures), pd.Index(ks, name="k"), _MEASURES)
+    criteria = pd.DataFrame(list(measures), pd.Index(ks, name="k"), MEASURES)
     clusters = criteria["clusters"].to_numpy()
     criteria.insert(0, "verdict", [_verdict(each, test) for each in gaps])
-    criteria.insert(2, "groups", [each.n_groups for each in gaps])
-    criteria.insert(3, "log_p", test.table["log_p"].reindex(clusters).array if test else np.nan)
+    criteria.insert(1, "groups", [each.n_groups for each in gaps])
+    criteria.insert(5, "log_p", test.table["log_p"].reindex(clusters).array if test else np.nan)
     criteria["elbow"] = elbows(clusters, criteria["residual_share"].to_numpy())
     choices, by_k = own_choices(criteria, longest_branch), dict(zip(ks, gaps, strict=True))
-    k = vote(criteria, choices)
+    k = vote(criteria, choices, max(each.n_firm_groups for each in gaps))
     verdict = _verdict(by_k[k], test)
     return Assessment(verdict, k, by_k[k], test, criteria, choices, k, by_k, cloud, weights)
 

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
+from klaster.evidence.gaps.groups import LEAST_ROWS
 from klaster.evidence.quality.pairs import pair_statistics
 from klaster.evidence.verdict.mixture_bic import mixture_bic
+from klaster.explain.outliers import tiny_clusters
 from klaster.kernels.moments import moments
 from klaster.kernels.threads import single_threaded_blas
 from klaster.trees.space import Space
@@ -19,6 +21,18 @@ CRITERIA = {
     "bic": ("bic", -1),
     "elbow": ("elbow", 1),
 }
+MEASURES = [
+    "clusters",
+    "large_clusters",
+    "share_in_small",
+    "residual_share",
+    "silhouette",
+    "calinski_harabasz",
+    "bic",
+]
+# These were right most often on tables of known groups. Every other criterion has one vote.
+_VOTES = {"bic": 3, "elbow": 3, "gaps": 2}
+_MOST_IN_SMALL = 0.1
 
 
 def measure(
@@ -28,14 +42,21 @@ def measure(
     kept = np.flatnonzero(codes >= 0)
     present, codes = np.unique(codes[kept], return_inverse=True)
     k, n_rows = len(present), len(kept)
+    sizes = np.bincount(codes, minlength=k)
+    is_small = tiny_clusters(sizes) | (sizes < min(LEAST_ROWS, n_rows / 5))
+    counts = {
+        "clusters": k,
+        "large_clusters": k - int(is_small.sum()),
+        "share_in_small": sizes[is_small].sum() / max(n_rows, 1),
+    }
     if not 1 < k < n_rows:
-        return {"clusters": k, "residual_share": float(k <= 1)}
+        return {**counts, "residual_share": float(k <= 1)}
     weights = weights[kept] / weights[kept].mean()
     sums = moments(exact[kept], codes, k, weights)
     residual = sums.squares.sum() / sums.pooled().squares.sum()
     with single_threaded_blas(), np.errstate(divide="ignore"):
         return {
-            "clusters": k,
+            **counts,
             "residual_share": residual,
             "silhouette": pair_statistics(space.take(kept), codes, k, weights).silhouette,
             "calinski_harabasz": (1 / residual - 1) * (n_rows - k) / (k - 1),
@@ -61,22 +82,32 @@ def own_choices(criteria: pd.DataFrame, longest_branch: int | None) -> pd.Series
     for name, (column, sign) in CRITERIA.items():
         scores = sign * candidates[column].dropna()
         choices[name] = scores.idxmax() if len(scores) else None
-    if not (candidates["groups"] > 1).any():
-        choices["gaps"] = None
+    # A finer partition may be the one that reveals the groups, but one cluster for each will do.
+    most = criteria["groups"].max()
+    choices["gaps"] = (criteria["large_clusters"] >= most).idxmax() if most > 1 else None
     if longest_branch is not None:
         choices["longest_branch"] = longest_branch
     return pd.Series(choices, dtype="Int64", name="k").rename_axis("criterion")
 
 
-def vote(criteria: pd.DataFrame, choices: pd.Series) -> int:
-    """Choose k: among the partitions that show the most groups, the one with the most votes."""
-    candidates = _candidates(criteria)
-    candidates = candidates[candidates["groups"] == candidates["groups"].max()]
-    votes = choices.value_counts().reindex(candidates.index, fill_value=0)
+def vote(criteria: pd.DataFrame, choices: pd.Series, firm_groups: int) -> int:
+    """Choose k by weighted votes, among the partitions that show the groups known to exist.
+
+    No vote can give up a firm gap: most criteria hardly notice a group of 2% of the rows.
+    """
+    needed = max(firm_groups, min(criteria["groups"].max(), 2))
+    candidates = _candidates(criteria[criteria["groups"] >= needed])
+    votes = pd.Series(0.0, candidates.index)
+    for name, k in choices.dropna().items():
+        # A choice that is ruled out counts for the nearest k that is not.
+        votes.iloc[np.abs(votes.index - k).argmin()] += _VOTES.get(str(name), 1)
     return int(votes.idxmax())
 
 
 def _candidates(criteria: pd.DataFrame) -> pd.DataFrame:
-    """Drop each k that only peels more outliers off the partition before it."""
-    distinct = criteria[(criteria["clusters"] > 1) & ~criteria["clusters"].duplicated()]
-    return distinct if len(distinct) else criteria.iloc[:1]
+    """Drop each k that only peels a few rows off the partition before it, or that shreds it."""
+    large = criteria["large_clusters"]
+    is_useful = (large > 1) & (criteria["share_in_small"] <= _MOST_IN_SMALL)
+    useful = criteria[is_useful]
+    is_repeat = useful.duplicated(["large_clusters", "groups"])
+    return useful[~is_repeat] if len(useful) else criteria.iloc[[(criteria.index > 1).argmax()]]

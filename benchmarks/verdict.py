@@ -1,0 +1,108 @@
+"""How often the verdict and k are right, on tables whose truth is known.
+
+The rules were tuned on the seeds below 1,000. These figures come from other seeds.
+"""
+
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pandas as pd
+from sklearn.mixture import GaussianMixture
+from threadpoolctl import threadpool_limits
+
+import klaster as kl
+from benchmarks import recipes
+
+FIRST_SEED = 1_000
+PEERS = ["silhouette", "calinski_harabasz", "mixture_bic"]
+
+
+def assess(table, draws):
+    has_categories = table.dtypes.iloc[0].kind != "f"
+    return kl.assess(table, metric="gower" if has_categories else "euclidean", draws=draws)
+
+
+def analyze(table, draws):
+    """Run the default analysis, but on every column: unnamed, a 0/1 column would only describe."""
+    return kl.analyze(table, columns=list(table), draws=draws).assessment
+
+
+def mixture_choice(table):
+    """Return the k with the least BIC among scikit-learn's mixtures of three covariance forms."""
+    fits = {
+        (k, form): GaussianMixture(k, covariance_type=form, random_state=0).fit(table).bic(table)
+        for k in range(2, 11)
+        for form in ("spherical", "tied", "full")
+        if form != "full" or len(table) > 2 * k * table.shape[1]  # else components collapse
+    }
+    return min(fits, key=fits.get)[0]
+
+
+def on_noise(case, routes=(assess, analyze), draws=19):
+    # The draws decide between `none` and `continuous`, and hardly touch what is measured here.
+    table = recipes.noise(*case)
+    found = {route.__name__: route(table, draws).verdict == "separated" for route in routes}
+    return {"family": case[0], **found}
+
+
+def on_groups(case, routes=(assess, analyze), draws=19):
+    table, k = recipes.groups(*case)
+    row = {"shape": case[0], "apart": case[1]}
+    for route in routes:
+        found = route(table, draws)
+        row[f"separated_{route.__name__}"] = found.verdict == "separated"
+        row[f"wrong_k_{route.__name__}"] = found.k != k
+        if route is assess:
+            row |= {name: found.criteria[name].idxmax() != k for name in PEERS[:2]}
+    return row
+
+
+def mixture_is_wrong(case):
+    table, k = recipes.groups(*case)
+    return mixture_choice(table.to_numpy()) != k
+
+
+def rejects_normal_noise(case):
+    family, number, method = case
+    table = recipes.noise(family, number)
+    return {
+        "method": method,
+        "rejects": kl.significance(table, method=method, seed=number).p_value <= 0.05,
+    }
+
+
+def _one_thread():
+    os.environ["KLASTER_THREADS"] = "1"
+    threadpool_limits(1)
+
+
+def _show(title, rows, by):
+    table = pd.DataFrame(rows)
+    shares = 100 * table.groupby(by, sort=False).mean(numeric_only=True)
+    shares.loc["all"] = 100 * table[shares.columns].mean()
+    print(f"\n{title}, % of {len(table)} tables\n{shares.round(1).to_string()}", flush=True)
+
+
+def run(seeds_of_noise=60, seeds_at_six=48, seeds_nearer=18, seeds_of_test=102):
+    def seeds(count):
+        return range(FIRST_SEED, FIRST_SEED + count)
+
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(mp_context=context, initializer=_one_thread) as pool:
+        cases = [(family, seed) for family in recipes.NOISE for seed in seeds(seeds_of_noise)]
+        _show("Noise called separated", pool.map(on_noise, cases), "family")
+        for apart in (6, 5, 4, 3):
+            count = seeds_at_six if apart == 6 else seeds_nearer
+            cases = [(shape, apart, seed) for shape in recipes.SHAPES for seed in seeds(count)]
+            rows = pd.DataFrame(pool.map(on_groups, cases)).drop(columns="apart")
+            rows["mixture_bic"] = np.array(list(pool.map(mixture_is_wrong, cases)))
+            _show(f"Groups {apart} SDs apart (the peers' columns are wrong k)", rows, "shape")
+        cases = [
+            (family, seed, method)
+            for method in ("kmeans", "ward")
+            for family in ("normal", "correlated")
+            for seed in seeds(seeds_of_test)
+        ]
+        _show("Normal noise rejected at 0.05", pool.map(rejects_normal_noise, cases), "method")
