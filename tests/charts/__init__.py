@@ -2,7 +2,7 @@
 
 import vl_convert
 
-from klaster.charts.spec import to_json
+from klaster.charts.spec import inlined
 from klaster.charts.style import THEME
 
 AWKWARD = ["北京", "Jõgeva", "R&D <1>", "</script>", "=1+1", 'a"b\\', "__proto__", "${x}'"]
@@ -10,7 +10,7 @@ AWKWARD_COLUMNS = ["Sepal.Length", "Q1: age", "it's", 'a[0] "b"\\']
 
 
 def scene(spec):
-    return vl_convert.vegalite_to_scenegraph(to_json({"config": THEME, **spec}))["scenegraph"]
+    return vl_convert.vegalite_to_scenegraph(inlined({"config": THEME, **spec}))["scenegraph"]
 
 
 def marks(drawn, kind, role="mark"):

@@ -88,6 +88,7 @@ UNUSUAL_RUNS = {
     "mixture": lambda: analyse(blobs(), method="mixture", k=2),
     "noise rows": lambda: analyse(np.vstack([blobs(), [[99, 99, 0]]]), method="dbscan"),
     "reduced": lambda: analyse(blobs(60, 6), reduce="components", k=2),
+    "equal distances": lambda: analyse(reference.DATA / "usarrests.csv", columns=["state"], k=2),
     "inversions": lambda: analyse(blobs(), method="centroid", k=6),
 }
 

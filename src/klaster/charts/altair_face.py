@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 
 from klaster.charts.images import to_image
-from klaster.charts.spec import Data, Spec
+from klaster.charts.spec import Spec, inlined
 from klaster.charts.style import THEME
 
 
@@ -47,23 +47,21 @@ class ConcatChart(_Offline, alt.ConcatChart):
 
 def as_altair(spec: Spec) -> alt.LayerChart | alt.ConcatChart:
     """Return a spec, whose top is layers or panels, as the Altair chart of that kind."""
-    parts = _parts(spec)
+    parts = _parts(inlined(spec))
     parts.pop("autosize", None)  # only a page needs it, and it bars combining charts
     return ConcatChart(**parts) if "concat" in spec else LayerChart(**parts)
 
 
 def _parts(spec: Spec) -> Spec:
-    parts = json.loads(json.dumps(spec | {"layer": [], "concat": []}, default=Data.inline))
-    for key in ("layer", "concat"):
-        del parts[key]
-        if key in spec:
-            parts[key] = [_view(view) for view in spec[key]]
+    parts = dict(spec)
+    for key in parts.keys() & {"layer", "concat"}:
+        parts[key] = [_view(view) for view in spec[key]]
     if "params" in parts:
         parts["params"] = [alt.VariableParameter(**param) for param in parts["params"]]
     if "encoding" in parts:
         kind = alt.SharedEncoding if "layer" in parts else alt.FacetedEncoding
         parts["encoding"] = kind(**parts["encoding"])
-    return dict(parts)
+    return parts
 
 
 def _view(spec: Spec) -> alt.LayerChart | alt.Chart:

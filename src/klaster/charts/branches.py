@@ -78,6 +78,7 @@ def draw_branches(tree: "Tree", cut: Cut, shape: Shape) -> Spec:
         {"filter": f"datum.first >= {first} && datum.last <= {last}"},
         {"filter": f"datum.top || datum.parent < {cut.k - 1} || datum.parent_span > {fold}"},
         {"calculate": f"datum.node >= {cut.k - 1} && datum.span <= {fold}", "as": "closed"},
+        {"calculate": _stem_top(cut), "as": "stem_up"},
         {"calculate": _tip(cut.key), "as": "tip"},
     ]
     side, across = ("height", "width") if shape.horizontal else ("width", "height")
@@ -106,6 +107,7 @@ def _nodes(tree: "Tree", nodes: Outline, cut: Cut) -> Data:
         is_row &= nodes.sizes == 1
     names = np.full(len(is_row), "", object)
     names[is_row] = [shorten(name) for name in row_names(tree.rows, tree.rows[nodes.nodes[is_row]])]
+    clusters = nodes.clusters(cut.clusters)
     return Data(
         node=np.arange(len(is_row)),
         parent=nodes.parents,
@@ -118,8 +120,15 @@ def _nodes(tree: "Tree", nodes: Outline, cut: Cut) -> Data:
         parent_span=(nodes.last - nodes.first)[nodes.parents],
         size=np.rint(nodes.sizes).astype(np.int64),
         name=names,
-        cluster=nodes.clusters(cut.clusters),
+        cluster=clusters,
+        parent_cluster=clusters[nodes.parents],
     )
+
+
+def _stem_top(cut: Cut) -> str:
+    """Return an expression for the height at which a node's stem loses its colour."""
+    at_cut = f"clamp({cut.height or 0}, datum.up, datum.parent_up)"
+    return f"datum.parent < {cut.k - 1} ? {at_cut} : datum.parent_up"
 
 
 def _tip(key: Key) -> str:
@@ -142,12 +151,19 @@ def _limbs(key: Key, shape: Shape, stretch: str, heights: str) -> list[Spec]:
     up["axis"] |= {"offset": 6, "tickCount": max(shape.depth // 60, 3)}
     colour = key.colour(legend=key.title != "Cluster")
     line = {"type": "rule", "strokeWidth": 1.3, "strokeCap": "round"}
+    inherited = colour | {"field": "parent_cluster"}
     if shape.triangular:
-        strokes = [shape.place(along, up, "parent_along", "parent_up")]
+        slant = shape.place(along, up, "parent_along", "parent_up")
+        strokes = [layer(line, "!datum.top", **slant, color=colour)]
     else:
+        above_cut = shape.place("along", "stem_up", up2="parent_up")
+        arm = shape.place("along", "parent_up", along2="parent_along")
         strokes = [
-            shape.place(along, up, up2="parent_up"),
-            shape.place("along", "parent_up", along2="parent_along"),
+            layer(line, "!datum.top", **shape.place(along, up, up2="stem_up"), color=colour),
+            layer(
+                line, "!datum.top && datum.stem_up != datum.parent_up", **above_cut, color=inherited
+            ),
+            layer(line, "!datum.top", **arm, color=inherited),
         ]
     outline_only = {"type": "line", "interpolate": "linear-closed", "strokeWidth": 1}
     wedge = layer(
@@ -167,7 +183,7 @@ def _limbs(key: Key, shape: Shape, stretch: str, heights: str) -> list[Spec]:
     ]
     joint = {"type": "circle", "size": 160, "opacity": 0}
     return [
-        *(layer(line, "!datum.top", **stroke, color=colour) for stroke in strokes),
+        *strokes,
         wedge,
         layer(joint, **shape.place("along", "up"), tooltip=TIP),
     ]

@@ -174,7 +174,7 @@ def gap(
     counts = bins[["n_first", "n_second", "n_other"]].to_numpy().T
     edges = np.append(bins["left"], bins["right"].iloc[-1])
     # Wider bars for fewer rows, or chance alone would leave gaps between them.
-    span = np.ptp(np.flatnonzero(counts.any(axis=0))) + 1
+    span = len(np.trim_zeros(counts.sum(axis=0)))
     joined = int(max(1, span / bar_count(counts.sum())) + 0.5)
     starts = np.arange(0, len(bins), joined)
     counts, edges = np.add.reduceat(counts, starts, axis=1), np.append(edges[starts], edges[-1])

@@ -2,7 +2,7 @@
 
 import vl_convert
 
-from klaster.charts.spec import Spec, to_json
+from klaster.charts.spec import Spec, inlined
 from klaster.charts.style import THEME
 from klaster.errors import choose
 
@@ -13,9 +13,9 @@ _PRINT_PPI = 216  # three pixels a point
 def to_image(spec: Spec, image_format: str) -> bytes:
     """Return the chart as the bytes of a PNG, SVG or PDF file."""
     image_format = choose("figure format", image_format, IMAGE_FORMATS)
-    text = to_json({"config": THEME, **spec})
+    whole = inlined({"config": THEME, **spec})
     if image_format == "svg":
-        return vl_convert.vegalite_to_svg(text, allowed_base_urls=[]).encode()
+        return vl_convert.vegalite_to_svg(whole, allowed_base_urls=[]).encode()
     if image_format == "pdf":
-        return vl_convert.vegalite_to_pdf(text, allowed_base_urls=[])
-    return vl_convert.vegalite_to_png(text, ppi=_PRINT_PPI, allowed_base_urls=[])
+        return vl_convert.vegalite_to_pdf(whole, allowed_base_urls=[])
+    return vl_convert.vegalite_to_png(whole, ppi=_PRINT_PPI, allowed_base_urls=[])

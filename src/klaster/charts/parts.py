@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from klaster.charts.spec import Data, Spec
+from klaster.charts.spec import Data, Spec, drawable
 from klaster.charts.style import GREY, MUTED, WIDTH
 
 PLOT_WIDTH = WIDTH - 70  # leaves room for an axis
@@ -69,7 +69,8 @@ def places(field: str, names: Iterable[object], title: object = None, **axis: An
 
 def lookup(texts: Mapping[int, object], key: str) -> str:
     """Return an expression for the text under `key`. JSON's quoting keeps the texts inert."""
-    return f"({json.dumps({str(number): str(text) for number, text in texts.items()})})[{key}]"
+    literal = json.dumps({str(number): drawable(str(text)) for number, text in texts.items()})
+    return f"({literal})[{key}]"
 
 
 def reference_line(channel: str, at: float, dashed: bool = False) -> Spec:

@@ -1,7 +1,7 @@
 """Charts as plain Vega-Lite dictionaries, which cost nothing to build, and their Altair face."""
 
-import json
 import math
+import re
 from collections.abc import Callable
 from functools import update_wrapper
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 Spec = dict[str, Any]
 Arguments = ParamSpec("Arguments")
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Data:
@@ -46,9 +48,20 @@ class chart(Generic[Arguments]):
         return as_altair(self.spec(*args, **kwargs))
 
 
-def to_json(spec: Spec) -> str:
-    """Return a spec as Vega-Lite's JSON."""
-    return json.dumps(spec, default=Data.inline, allow_nan=False)
+def inlined(part: Any) -> Any:
+    """Return a spec, or a part of one, as Vega-Lite itself takes it."""
+    if isinstance(part, Data):
+        part = part.inline()
+    if isinstance(part, dict):
+        return {key: inlined(value) for key, value in part.items()}
+    if isinstance(part, list | tuple):
+        return [inlined(value) for value in part]
+    return drawable(part) if isinstance(part, str) else part
+
+
+def drawable(text: str) -> str:
+    """Blank the characters that SVG cannot hold, on which the picture writer would abort."""
+    return _NOT_IN_XML.sub(" ", text)
 
 
 def _plain(values: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from klaster.charts.rows import row_names
+from klaster.charts.rows import has_names, row_names
 from klaster.charts.wording import counted, number, percent
 from klaster.report.document import Block, Card, Cards, Column, Fact, Table, Text
 from klaster.workflows.analysis.findings import Findings, Solution
@@ -26,9 +26,11 @@ def clusters(findings: Findings, solution: Solution) -> Iterator[Block]:
         " A rule's precision is the share of the rows meeting it that are in the cluster, and its "
         "coverage the share of the cluster that meets it."
     )
+    numbering = "their lines in the file" if findings.intake.file else "the table's index"
+    numbered = "" if has_names(findings.sample.rows) else f"; rows are numbered by {numbering}"
     yield Text(
-        "The exemplar is the cluster's most typical row. Stability, from 0 to 1, is how well the "
-        "cluster comes back when the rows are resampled." + (rule if solution.profile else ""),
+        f"The exemplar is the cluster's most typical row{numbered}. Stability, from 0 to 1, is how "
+        "well the cluster comes back when the rows are resampled." + rule * bool(solution.profile),
         "note",
     )
     tables = [_cluster_table(findings, solution, table)]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from klaster.charts.wording import series
+from klaster.charts.wording import p_phrase, series
+from klaster.evidence.significance import Significance
 from klaster.report.document import Block, ByK, Column, Folded, Style, Table, Text
 from klaster.workflows.analysis.findings import Findings, Solution
 
@@ -45,3 +46,8 @@ def cluster_columns(solution: Solution, style: Style = "mixed") -> dict[Hashable
 def cluster_list(clusters: Sequence[Hashable]) -> str:
     """Write "Cluster 2" or "Clusters 1, 3 and 4"."""
     return f"{'Cluster' if len(clusters) == 1 else 'Clusters'} {series(clusters, 12)}"
+
+
+def overall_p(test: Significance) -> str:
+    """Write the test's p-value. If no draw came near the data, it is only a bound."""
+    return f"p < {1 / test.draws:.2g}" if test.p_value < 1 / test.draws else p_phrase(test.p_value)

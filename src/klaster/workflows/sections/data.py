@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from klaster.charts.rows import has_names
 from klaster.charts.wording import counted, series
 from klaster.report.document import Block, Column, Command, Folded, Table, Text
 from klaster.tables.preparation.roles import REASONS
@@ -77,9 +76,6 @@ def intake_blocks(intake: Intake) -> Iterator[Block]:
 
 def _small_print(findings: Findings) -> Iterator[str]:
     sample, quality = findings.sample, findings.solution.quality
-    if not has_names(sample.rows):
-        is_file = bool(findings.intake.file)
-        yield "Rows go by " + ("their numbers in the file." if is_file else "the table's index.")
     if sample.is_partial:
         yield (
             "Sizes, means and sums of squares cover all the rows. The verdict, maps, medians, "

@@ -7,12 +7,12 @@ import pandas as pd
 
 from klaster import charts
 from klaster.charts.evidence import CRITERION_NAMES
-from klaster.charts.wording import counted, p_phrase, series
+from klaster.charts.wording import counted, series
 from klaster.evidence.gaps.groups import Gaps
 from klaster.evidence.significance import Significance
 from klaster.report.document import Block, Chart, Column, Folded, Table, Text
 from klaster.workflows.analysis.findings import Findings, Solution
-from klaster.workflows.sections.common import by_k, cluster_list, detail, shown_solutions
+from klaster.workflows.sections.common import by_k, cluster_list, detail, overall_p, shown_solutions
 
 
 def evidence(findings: Findings) -> Iterator[Block]:
@@ -67,7 +67,7 @@ def _choice(findings: Findings) -> str:
 
 def _separation(findings: Findings, solution: Solution) -> Iterator[Block]:
     gaps, names = solution.gaps, solution.names
-    if pair := gaps.telling_pair:
+    if gaps.histograms["n_first"].any() and (pair := gaps.telling_pair):
         if gaps.n_groups > 1:
             title = f"The narrowest gap: {cluster_list(pair).lower()}"
             reading = "Two humps with few rows between them are two groups."
@@ -109,7 +109,7 @@ def _test_reading(test: Significance) -> str:
     made = "from one bell-shaped cloud" if test.null == "normal" else "with shuffled columns"
     return (
         f"The grey band is what {test.draws} random tables {made} give. A line below it means "
-        f"tighter clusters than chance would make; over all k, {p_phrase(test.p_value)}. Skew "
+        f"tighter clusters than chance would make; over all k, {overall_p(test)}. Skew "
         "alone can do that too, which is why the verdict rests on gaps."
     )
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from klaster.charts.wording import counted, p_phrase, percent, series
+from klaster.charts.wording import counted, percent, series
 from klaster.tables.preparation.fitted import CODE_METRICS, Preparation
 from klaster.version import __version__
 from klaster.workflows.analysis.findings import Findings, KMeansFit, MixtureFit, Solution
+from klaster.workflows.sections.common import overall_p
 
 _METHODS = {
     "ward": "Ward's method",
@@ -146,7 +147,7 @@ def _judging(findings: Findings, solution: Solution) -> Iterator[str]:
         )
         yield (
             f"The within-cluster share of the variance was tested against {test.draws} "
-            f"{null}{sample} ({p_phrase(test.p_value)}, corrected for the search over k)."
+            f"{null}{sample} ({overall_p(test)}, corrected for the search over k)."
         )
     if solution.stability.notna().any():
         low, high = solution.stability.min(), solution.stability.max()

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from klaster.charts.wording import counted, number, p_phrase, percent, series
+from klaster.charts.wording import counted, number, percent, series
 from klaster.report.document import Block, Fact, Facts, Text
 from klaster.workflows.analysis.findings import Findings, Solution
 from klaster.workflows.sections.cautions import cautions
-from klaster.workflows.sections.common import cluster_list
+from klaster.workflows.sections.common import cluster_list, overall_p
 
 
 def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
@@ -17,7 +17,7 @@ def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
     yield Text(lead, "lead", brief=True)
     if solution.k > 1:
         explained = percent(solution.quality.explained)
-        reasons.append(f"The {solution.k} clusters explain {explained} of the variation.")
+        reasons.append(f"The clusters explain {explained} of the variation.")
     yield Text(" ".join([*reasons, *_other_solutions(findings, solution)]), brief=True)
     yield Facts(list(_figures(findings, solution)))
     yield from (Text(caution, "warning", brief=True) for caution in cautions(findings, solution))
@@ -35,22 +35,23 @@ def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]
     if count <= 1:
         lead = "The rows are taken as one cluster" + (", apart from outliers." if remote else ".")
         return lead, [*remote, "That leaves no border to test."]
+    these = f"the {count} main" if remote else f"these {count}"
     if test is None or gaps.pairs.empty:
         reason = "There are too few rows in the clusters to look for gaps between them."
-        return f"No evidence that these {count} clusters are real.", [reason, *remote]
+        return f"No evidence that {these} clusters are real.", [reason, *remote]
     cloud = "one bell-shaped cloud" if test.null == "normal" else "unrelated columns"
     if solution.verdict == "continuous":
         reason = (
-            f"The data have more structure than {cloud} ({p_phrase(test.p_value)}), but no gap "
+            f"The data have more structure than {cloud} ({overall_p(test)}), but no gap "
             "divides the clusters. That points to overlapping groups or to skewed variables. The "
             "clusters can serve as segments, though their borders could as well lie elsewhere."
         )
-        return f"No separate groups: these {count} clusters divide a continuum.", [reason, *remote]
+        return f"No separate groups: {these} clusters divide a continuum.", [reason, *remote]
     reason = (
         f"No gap divides them, and {cloud} would give clusters as tight "
-        f"({p_phrase(test.p_value)}). They are a way to slice the table, not groups found in it."
+        f"({overall_p(test)}). They are a way to slice the table, not groups found in it."
     )
-    return f"No evidence of clusters: these {count} segments are a convenience.", [reason, *remote]
+    return f"No evidence of clusters: {these} segments are a convenience.", [reason, *remote]
 
 
 def _separated(solution: Solution, count: int) -> str:
