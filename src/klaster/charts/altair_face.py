@@ -48,7 +48,8 @@ class ConcatChart(_Offline, alt.ConcatChart):
 def as_altair(spec: Spec) -> alt.LayerChart | alt.ConcatChart:
     """Return a spec, whose top is layers or panels, as the Altair chart of that kind."""
     parts = _parts(inlined(spec))
-    parts.pop("autosize", None)  # only a page needs it, and it bars combining charts
+    for key in ("autosize", "usermeta"):  # only a page needs them, and they bar combining charts
+        parts.pop(key, None)
     return ConcatChart(**parts) if "concat" in spec else LayerChart(**parts)
 
 

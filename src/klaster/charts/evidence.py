@@ -40,6 +40,7 @@ CRITERION_NAMES = {
     "longest_branch": "Longest branch",
 }
 _UNITS = {"test": "−ln p", "bic": "−BIC", "gaps": "Groups", "elbow": "Ratio of gains"}
+_OWN, _CHANCE = "The data", "By chance (95% band)"
 _K_TITLE = "Number of clusters"
 _SILHOUETTE_STEPS = 400
 
@@ -58,12 +59,13 @@ def null_band(significance: "Significance") -> Spec:
         y=table["residual_share"],
         low=table["null_low"],
         high=table["null_high"],
+        own=[_OWN] * len(table),
+        chance=[_CHANCE] * len(table),
         tip=tips,
     )
-    kinds = {"The data": ACCENT, "By chance (95% band)": GREY}
-    scale = {"domain": list(kinds), "range": list(kinds.values())}
-    legend = {"title": None, "labelLimit": 200, "symbolType": "square"}
-    own, chance = ({"datum": kind, "scale": scale, "legend": legend} for kind in kinds)
+    scale = {"domain": [_OWN, _CHANCE], "range": [ACCENT, GREY]}
+    key = {"type": "nominal", "scale": scale, "legend": {"title": None, "symbolType": "square"}}
+    own, chance = key | {"field": "own"}, key | {"field": "chance"}
     x = places("x", table.index, _K_TITLE, labelOverlap=True)
     y = quantity("y", "Variation left inside the clusters", format=".0%")
     y["scale"] = {"zero": True}
