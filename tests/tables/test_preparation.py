@@ -220,10 +220,11 @@ def test_a_reduction_is_repeated_on_new_rows():
     table = mixed()
     prepared = prepare(table, columns=list(table), variable_weights={"size": 2})
     matrix = np.random.default_rng(0).normal(size=(prepared.matrix.shape[1], 2))
-    reduced = prepared.reduced(["first", "second"], matrix, [1, 2])
-    np.testing.assert_allclose(reduced.matrix, prepared.matrix @ matrix + [1, 2], atol=1e-12)
-    assert np.array_equal(reduced.preparation.transform(table[5:9]), reduced.matrix[5:9])
-    assert list(reduced.frame) == ["first", "second"]
+    reduced = prepared.preparation.reduced(["first", "second"], matrix, [1, 2])
+    scores = reduced.apply(prepared.values)
+    np.testing.assert_allclose(scores, prepared.matrix @ matrix + [1, 2], atol=1e-12)
+    assert np.array_equal(reduced.transform(table[5:9]), scores[5:9])
+    assert reduced.axes == ["first", "second"]
 
 
 @dataclass

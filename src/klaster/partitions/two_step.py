@@ -19,6 +19,8 @@ from klaster.tables.inputs import as_matrix, as_weights
 from klaster.trees.linkage import LINKAGES, grow
 from klaster.trees.tree import Tree
 
+USUAL_LEAVES = 1000
+
 # Leaves need only be compact, so their centres come from a sample and a few iterations.
 _SAMPLE_ROWS_A_LEAF = 100
 _ITERATIONS = 10
@@ -56,7 +58,12 @@ class TwoStepResult:
 
 
 def two_step(
-    X: Any, linkage: str = "ward", *, n_leaves: int = 1000, weights: Any = None, seed: int = 0
+    X: Any,
+    linkage: str = "ward",
+    *,
+    n_leaves: int = USUAL_LEAVES,
+    weights: Any = None,
+    seed: int = 0,
 ) -> TwoStepResult:
     """Build a tree for a table of any length, in one pass over all its rows.
 

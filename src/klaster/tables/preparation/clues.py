@@ -28,7 +28,7 @@ MOST_DESCRIBING_LEVELS = 60
 
 # The first rows can only rule a kind of column out, which spares most columns a full pass.
 _FIRST_ROWS = 1000
-_LEAST_RUNNING_ROWS = 6
+LEAST_RUNNING_ROWS = 6
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z][a-z]+|[^\W\d_A-Z]+|[#№]")
 _IDENTIFIER = re.compile(
@@ -113,7 +113,7 @@ def _is_running(values: Floats, span: float) -> bool:
     """Whole numbers that fill their span, or never repeat where chance gives ten repeats."""
     count = int(np.count_nonzero(values == values))
     is_dense = count == span or count * count >= 20 * span
-    return _LEAST_RUNNING_ROWS <= count <= span and is_dense and _never_repeats(values)
+    return LEAST_RUNNING_ROWS <= count <= span and is_dense and _never_repeats(values)
 
 
 def _is_date_stamp(low: float, high: float) -> bool:

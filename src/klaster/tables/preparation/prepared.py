@@ -1,6 +1,7 @@
 """Prepare a table in one call."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -77,11 +78,6 @@ class Prepared:
         """The kept rows of the variables and the describing columns, as floats and categoricals."""
         return typed_columns(self.table, self.roles)[self.kept].set_axis(self.rows)
 
-    def reduced(self, names: Any, matrix: Any, shift: Any = 0.0) -> "Prepared":
-        """Cluster on ``self.matrix @ matrix + shift`` instead: components, scores or a choice."""
-        preparation = self.preparation.reduced(names, matrix, shift)
-        return replace(self, preparation=preparation, matrix=preparation.apply(self.values))
-
 
 def prepare(
     data: Any,
@@ -144,7 +140,7 @@ def prepare(
     )
     roles, importance = weigh_variables(roles, variable_weights)
     if metric not in CODE_METRICS:
-        _refuse_too_many_indicators(roles.variables, len(table))
+        refuse_too_many_indicators(roles.variables, len(table))
     values = read_values(table, roles.variables)
     if columns is None and looks_like_distances(values):
         raise KlasterError(
@@ -152,16 +148,13 @@ def prepare(
             "distances give --metric precomputed; for rows, name the variables in --columns."
         )
     if roles.weights is not None:
-        weights = np.nan_to_num(read_numbers(table[roles.weights]), posinf=np.inf)
+        weights = read_weights(table[roles.weights])
     has_weight = as_weights(weights, len(table)) > 0
     missing = "drop" if treatment == "auto" else treatment
     kept = usable_rows(values, missing) & has_weight
     gaps = count_gaps(values, roles.variables)
     refuse_costly_gaps(gaps, len(table), int(kept.sum()), is_guarded=treatment == "auto")
-    left_out = {
-        "missing_value": int((has_weight & ~kept).sum()),
-        "no_weight": int((~has_weight).sum()),
-    }
+    left_out = count_left_out(kept, has_weight)
 
     values = values if kept.all() else values[kept]
     weights = None if weights is None else as_weights(np.asarray(weights)[kept], len(values))
@@ -177,21 +170,24 @@ def prepare(
         bins=bins,
     )
     matrix = preparation.apply(values)
-    left_out = {reason: count for reason, count in left_out.items() if count}
     return Prepared(table, roles, preparation, kept, matrix, values, weights, order, left_out, gaps)
 
 
 def typed_columns(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     """Return the variables and the describing columns: floats, or categoricals of text."""
-    wanted = {variable.name: variable for variable in (*roles.variables, *roles.describing)}
-    columns = {}
-    for name in filter(wanted.__contains__, table):
-        values = wanted[name].read(table[name])
-        if wanted[name].levels:
-            columns[name] = wanted[name].show(values)
-        else:  # only a describing column can hold an infinity
-            columns[name] = np.where(np.isinf(values), np.nan, values)
-    return pd.DataFrame(columns, copy=False)
+    variables = (*roles.variables, *roles.describing)
+    return shown_columns(roles, {each: each.read(table[each.name]) for each in variables})
+
+
+def shown_columns(roles: Roles, read: Mapping[Variable, Floats]) -> pd.DataFrame:
+    """Make `typed_columns` of the values that each variable has read."""
+    columns = {
+        # Only a describing column can hold an infinity.
+        each.name: each.show(values) if each.levels else np.where(np.isinf(values), np.nan, values)
+        for each, values in read.items()
+    }
+    in_order = {name: columns[name] for name in roles.table.index if name in columns}
+    return pd.DataFrame(in_order, copy=False)
 
 
 def weigh_variables(roles: Roles, given: Any) -> tuple[Roles, Floats]:
@@ -202,6 +198,17 @@ def weigh_variables(roles: Roles, given: Any) -> tuple[Roles, Floats]:
     table.loc[[variable.name for variable in idle]] = "describes", "no_weight"
     variables = tuple(variable for variable in roles.variables if variable not in idle)
     return Roles(table, variables, roles.describing + idle), weights[weights > 0]
+
+
+def read_weights(column: pd.Series) -> Floats:
+    """Return a column of case weights, with 0 for a gap."""
+    return np.nan_to_num(read_numbers(column), posinf=np.inf)
+
+
+def count_left_out(kept: Flags, has_weight: Flags) -> dict[str, int]:
+    """Return the number of rows that are not kept, by each reason that has any."""
+    counts = {"missing_value": (has_weight & ~kept).sum(), "no_weight": (~has_weight).sum()}
+    return {reason: int(count) for reason, count in counts.items() if count}
 
 
 def count_gaps(values: Floats, variables: tuple[Variable, ...]) -> dict[str, int]:
@@ -225,7 +232,8 @@ def refuse_costly_gaps(gaps: dict[str, int], n_rows: int, n_kept: int, *, is_gua
         )
 
 
-def _refuse_too_many_indicators(variables: tuple[Variable, ...], n_rows: int) -> None:
+def refuse_too_many_indicators(variables: tuple[Variable, ...], n_rows: int) -> None:
+    """Stop if the categories' indicators would not fit in memory."""
     counts = {v.name: len(v.levels) for v in variables if v.kind == "category"}
     limit = min(MOST_INDICATORS, MOST_INDICATOR_CELLS // n_rows)
     if sum(counts.values()) > limit:

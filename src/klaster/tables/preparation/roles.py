@@ -84,8 +84,12 @@ def assign_roles(
     categorical: Any = None,
     ordered: Any = None,
     use_categories: bool = False,
+    known: Mapping[str, Nature] | None = None,
 ) -> Roles:
-    """Give each column of a `named_table` its role. `prepare` describes the options."""
+    """Give each column of a `named_table` its role. `prepare` describes the options.
+
+    If `table` is only a sample, `known` has the natures that it cannot show.
+    """
     if table.empty:
         raise KlasterError(f"The table is empty: {len(table)} rows and {table.shape[1]} columns.")
     given = {"columns": columns, "exclude": exclude, "label": label, "weights": weights}
@@ -97,6 +101,7 @@ def assign_roles(
     unused = [name for name, option in option_of.items() if option != "columns"]
     judged = dict(table.drop(columns=unused).items())
     natures = dict(zip(judged, run_tasks(nature_of, judged.values()), strict=True))
+    natures |= {name: nature for name, nature in (known or {}).items() if name in natures}
     kinds = natures | dict.fromkeys(results - set(option_of), "earlier_result") | declared
 
     n_measures = sum(kinds[name] in _MEASURES for name in natures)

@@ -56,8 +56,8 @@ class Variable:
     def _read_levels(self, column: pd.Series) -> Floats:
         codes, found = spelled_levels(column)
         exact = {level: place for place, level in enumerate(self.levels)}
-        loose = {_loosely(level): place for level, place in exact.items()}
-        places = np.array([exact.get(text, loose.get(_loosely(text), -1)) for text in found], float)
+        loose = {loosely(level): place for level, place in exact.items()}
+        places = np.array([exact.get(text, loose.get(loosely(text), -1)) for text in found], float)
         values: Floats = np.append(places, np.nan)[codes]
         _refuse_cells(column, values < 0, f"among the known categories ({listing(self.levels)})")
         return values
@@ -127,7 +127,8 @@ def spell(level: object) -> str:
     return f"{level:.0f}" if is_whole else str(level).strip()
 
 
-def _loosely(text: str) -> str:
+def loosely(text: str) -> str:
+    """Return what spellings that differ only in case or spacing have in common."""
     return " ".join(text.casefold().split())
 
 

@@ -72,10 +72,14 @@ def refusing_damage(what: str, *errors: type[BaseException]) -> Iterator[None]:
 
 
 def _read_file(path: Path) -> bytes:
+    if not path.exists() and set(str(path)) & set("*?"):
+        raise limits.TooLargeError(
+            f"'{path}' is a pattern. Name one file, or run on all with --scheduler local."
+        )
     if not path.exists():
         raise KlasterError(f"The file '{path}' does not exist.")
     if path.is_dir():
-        raise KlasterError(
+        raise limits.TooLargeError(
             f"'{path}' is a folder. Name one file, or run on all with --scheduler local."
         )
     limits.check_memory(_COPIES * path.stat().st_size)

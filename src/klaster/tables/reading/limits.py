@@ -18,6 +18,10 @@ _BYTES_PER_CELL = 20
 _WAY_OUT = "Take a sample of it, or run on it in parts with --scheduler local."
 
 
+class TooLargeError(KlasterError):
+    """The input is more than one table in memory, and could be worked on in parts."""
+
+
 def check_shape(n_rows: int, n_columns: int) -> None:
     """Refuse a table that is too long, too wide or too large for the free memory."""
     if n_columns > MAX_COLUMNS:
@@ -26,7 +30,7 @@ def check_shape(n_rows: int, n_columns: int) -> None:
             "Each row should be a case and each column a variable."
         )
     if n_rows > MAX_ROWS:
-        raise KlasterError(
+        raise TooLargeError(
             f"The table has {n_rows:,} rows, and the limit in memory is {MAX_ROWS:,}. {_WAY_OUT}"
         )
     check_memory(n_rows * n_columns * _BYTES_PER_CELL)
@@ -40,7 +44,7 @@ def check_memory(needed: int) -> None:
 
     free = psutil.virtual_memory().available
     if needed > free:
-        raise KlasterError(
+        raise TooLargeError(
             f"Reading the table needs about {needed / 1e9:.1f} GB of memory, and "
             f"{free / 1e9:.1f} GB is free. {_WAY_OUT}"
         )
@@ -52,7 +56,7 @@ def refusing_exhaustion() -> Iterator[None]:
     try:
         yield
     except MemoryError as error:
-        raise KlasterError(f"The table does not fit in memory. {_WAY_OUT}") from error
+        raise TooLargeError(f"The table does not fit in memory. {_WAY_OUT}") from error
 
 
 def check_unpacked(unpacked: int, packed: int) -> None:

@@ -16,9 +16,14 @@ def write_parquet(table: pd.DataFrame, header: Sequence[str], path: Path, form: 
     """Write each column in its own type."""
     import pyarrow.parquet as pq
 
-    columns = [pa.array(of_one_type(column)) for _, column in table.items()]
     with path.open("wb") as file:
-        pq.write_table(pa.table(columns, distinct_names(map(str, table.columns))), file)
+        pq.write_table(arrow_table(table), file)
+
+
+def arrow_table(table: pd.DataFrame) -> pa.Table:
+    """Return the columns as Arrow holds them, without the index."""
+    columns = [pa.array(of_one_type(column)) for _, column in table.items()]
+    return pa.table(columns, distinct_names(map(str, table.columns)))
 
 
 def of_one_type(column: pd.Series) -> pd.Series:

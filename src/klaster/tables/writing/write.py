@@ -51,7 +51,7 @@ def write_rows(source: Source, added: pd.DataFrame, path: Location) -> None:
     path
         Its suffix gives the format. `source.form.format` is the suffix for the input's own.
     """
-    kept = _kept_columns(source, format_of(path)).reset_index(drop=True)
+    kept = kept_columns(source, format_of(path)).reset_index(drop=True)
     names = free_names(added.columns, kept.columns)
     added = added.set_axis(names, axis=1).set_axis(kept.index)
     table = pd.concat([kept, added], axis=1)
@@ -71,7 +71,19 @@ def format_of(path: Location) -> Format:
     return choose("format", suffix[1:], FORMATS)
 
 
-def _kept_columns(source: Source, format: Format) -> pd.DataFrame:
+def has_plain_index(table: pd.DataFrame) -> bool:
+    """Say whether a table's index only numbers its rows."""
+    return bool(table.index.name is None and table.index.dtype.kind == "i")
+
+
+def with_index(source: Source) -> Source:
+    """Return the table as it is written back: an index that names the rows becomes a column."""
+    if has_plain_index(source.table):
+        return source
+    return Source.of(source.table.reset_index(allow_duplicates=True))
+
+
+def kept_columns(source: Source, format: Format) -> pd.DataFrame:
     """Return the cells as typed, but with real numbers where text goes to a typed format."""
     kept = source.original.copy(deep=False)
     if format != source.form.format and format != "csv":

@@ -34,7 +34,7 @@ def build_model(
     Parameters
     ----------
     prepared
-        The rows that were clustered; or, if there is a `rule`, a sample of them.
+        The rows that were clustered.
     labels
         Each kept row's cluster, from 1, and -1 for none.
     method
@@ -52,16 +52,30 @@ def build_model(
     groups = np.maximum(labels - 1, -1)
     sizes = np.bincount(groups[rows.order] + 1, weights[rows.order], k + 1)[1:]
 
+    means = ruler.centres(matrix[rows.order], groups[rows.order], k, weights[rows.order])
+    picked = rows.picked()
+    sample = matrix[picked], groups[picked]
+    return summarised_model(prepared.preparation, rule, method, sizes, means, sample, names)
+
+
+def summarised_model(
+    preparation: Preparation,
+    rule: Rule,
+    method: str,
+    sizes: Floats,
+    means: Floats,
+    sample: tuple[Floats, Ints],
+    names: Mapping[int, str] | None = None,
+) -> Model:
+    """Make a model from the clusters' sizes and means, and some rows with their clusters from 0."""
+    k, centres = len(sizes), means.copy()
     if isinstance(rule, Centres) and len(rule.labels) == len(set(rule.labels)) == k:
         centres = rule.points[np.argsort(rule.labels)]  # given centres need not be the means
-    else:
-        centres = ruler.centres(matrix[rows.order], groups[rows.order], k, weights[rows.order])
-        for label in np.intersect1d(np.flatnonzero(sizes == 0) + 1, rule.labels):
-            centres[label - 1] = rule.points[rule.labels == label][0]
-    picked = rows.picked()
-    reaches = _reaches(ruler, matrix[picked], groups[picked], centres)
+    for label in np.intersect1d(np.flatnonzero(sizes == 0) + 1, rule.labels):
+        centres[label - 1] = rule.points[rule.labels == label][0]
+    reaches = _reaches(Ruler.of(preparation), *sample, centres)
     parts = [Part(n + 1, float(sizes[n]), centres[n], reaches[n]) for n in range(k)]
-    return Model(method, True, _clusters(parts, names), prepared.preparation, rule)
+    return Model(method, True, _clusters(parts, names), preparation, rule)
 
 
 def distances_model(

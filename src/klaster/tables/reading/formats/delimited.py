@@ -38,7 +38,7 @@ _COMMA_NUMBER = re.compile(r"[-−]?[\d\s.]+(,\d+)?\s?%?")
 def read_text(data: bytes, options: ReadOptions) -> Grid:
     """Decide the encoding and the separator on a sample, and split the whole file by them."""
     data = data.removesuffix(b"\n\x1a")  # how DOS programs end a file
-    encoding = options.encoding or _detect_encoding(data)
+    encoding = options.encoding or detect_encoding(data)
     data = _as_utf8(data, encoding)
     if declared := _SEPARATOR_LINE.match(data):
         data = data[declared.end() :]  # its line end stays, so that lines keep their numbers
@@ -62,7 +62,8 @@ def read_text(data: bytes, options: ReadOptions) -> Grid:
     return Grid(cells, numbers, form, decisions, widths)
 
 
-def _detect_encoding(data: bytes) -> str:
+def detect_encoding(data: bytes) -> str:
+    """Return the encoding of some text, or refuse what is binary."""
     sample = _telling_sample(data)
     found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     if found is None:

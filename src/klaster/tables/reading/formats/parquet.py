@@ -10,7 +10,7 @@ from klaster.tables.reading.formats.declared import source_of_columns
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.source import Decision, Form, Source
 
-_PANDAS_INDEX = "__index_level_"
+_STORED_INDEX = "__index_level_", "__null_dask_index__"
 
 
 def read_parquet(data: bytes, options: ReadOptions) -> Source:
@@ -30,6 +30,11 @@ def read_parquet(data: bytes, options: ReadOptions) -> Source:
             held += batch.nbytes
             limits.check_memory(held)
         stored = pa.Table.from_batches(batches, file.schema_arrow)
+    return source_of_arrow(stored, options)
+
+
+def source_of_arrow(stored: pa.Table, options: ReadOptions) -> Source:
+    """Take all or some of a Parquet file's rows."""
     names = distinct_names(stored.column_names)
     stored = pa.table(stored.columns, names)
     columns, decisions = {}, []
@@ -37,7 +42,7 @@ def read_parquet(data: bytes, options: ReadOptions) -> Source:
         kind = column.type
         if pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()):
             decisions.append(Decision(f"Column '{name}' holds lists or bytes, and is set aside"))
-        elif name.startswith(_PANDAS_INDEX) and pa.types.is_integer(kind):
+        elif name.startswith(_STORED_INDEX) and pa.types.is_integer(kind):
             decisions.append(Decision(f"Column '{name}' numbers the rows, and is set aside"))
         else:
             columns[name] = _values(column)
