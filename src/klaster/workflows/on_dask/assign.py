@@ -1,0 +1,35 @@
+"""Assign the rows of many files by a saved model, on Dask."""
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from klaster.report.document import Document
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.writing.atomic import Location, check_output
+from klaster.workflows.assignment import assign_rows, assignment_document, count_assigned
+from klaster.workflows.model.model import Model
+from klaster.workflows.on_dask.survey import survey
+from klaster.workflows.on_dask.table import Part, table_of_files
+from klaster.workflows.on_dask.workers import workers_at
+from klaster.workflows.on_dask.writing import check_suffix, write_parts
+
+
+def assign_on_dask(
+    model: Model, files: Location, reading: ReadOptions, scheduler: str, out: Path
+) -> Document:
+    """Write the rows with their clusters to the folder `out`, and sum up where they went."""
+    workers = workers_at(scheduler)
+    check_suffix(out)
+    with workers:
+        table = table_of_files(files, reading, workers)
+        check_output(out, table.files)
+        found = survey(table)
+        counts = write_parts(table, found.types, partial(_assign, model), out)
+    return assignment_document(model, sum(counts[1:], counts[0]))
+
+
+def _assign(model: Model, part: Part) -> tuple[pd.DataFrame, pd.DataFrame]:
+    assigned = assign_rows(model, part.source.table)
+    return assigned, count_assigned(model, assigned)

@@ -1,0 +1,78 @@
+"""Runs of rows of a Parquet file."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from klaster.arrays import Ints
+from klaster.tables.reading.content import refusing_damage
+from klaster.tables.reading.formats.parquet import source_of_arrow
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.source import Source
+
+PIECE_BYTES = 56 << 20
+
+_BATCH_ROWS = 1 << 15
+_BUFFER_BYTES = 1 << 20
+_DAMAGE = pa.ArrowException, OSError, UnicodeError
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class ParquetPiece:
+    """The rows from `start` to `stop` of a file, which goes by the relative path `file`."""
+
+    path: Path
+    file: str
+    options: ReadOptions
+    start: int
+    stop: int
+
+    def __str__(self) -> str:
+        return f"'{self.file}'" + (f" after row {self.start:,}" if self.start else "")
+
+    def read(self) -> Source:
+        """Read the rows. Folders named like ``year=2024`` each add a column."""
+        with self.path.open("rb") as stream, refusing_damage("Parquet file", *_DAMAGE):
+            stored = self._rows(pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False))
+        for folder in Path(self.file).parts[:-1]:
+            name, is_key, value = map(unquote, folder.partition("="))
+            if is_key and name not in stored.column_names:
+                key = pa.scalar(None if value == _NO_KEY else value, pa.string())
+                stored = stored.append_column(name, pa.repeat(key, len(stored)))
+        return source_of_arrow(stored, self.options)
+
+    def _rows(self, file: pq.ParquetFile) -> pa.Table:
+        ends = _group_ends(file.metadata)
+        first, last = np.searchsorted(ends, [self.start, self.stop - 1], "right").tolist()
+        at, batches = int(ends[first - 1]) if first else 0, []
+        for batch in file.iter_batches(_BATCH_ROWS, range(first, last + 1), use_threads=False):
+            if at + len(batch) > self.start:
+                batches.append(batch[max(self.start - at, 0) : self.stop - at])
+            if (at := at + len(batch)) >= self.stop:
+                break
+        return pa.Table.from_batches(batches)
+
+
+def parquet_pieces(path: Path, file: str, options: ReadOptions) -> list[ParquetPiece]:
+    """Cut a file between its row groups, and inside those that are too large to hold."""
+    with path.open("rb") as stream, refusing_damage("Parquet file", *_DAMAGE):
+        about = pq.read_metadata(stream)
+    if not about.num_rows:
+        return []
+    unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+    row_bytes = max(8 * about.num_columns, unpacked / about.num_rows)
+    most_rows, ends, cuts = max(int(PIECE_BYTES / row_bytes), 1), _group_ends(about), [0]
+    while cuts[-1] < about.num_rows:
+        fitting = ends[(ends > cuts[-1]) & (ends <= cuts[-1] + most_rows)]
+        cuts.append(int(fitting[-1]) if len(fitting) else cuts[-1] + most_rows)
+    return [ParquetPiece(path, file, options, *rows) for rows in pairwise(cuts)]
+
+
+def _group_ends(about: pq.FileMetaData) -> Ints:
+    return np.cumsum([about.row_group(group).num_rows for group in range(about.num_row_groups)])

@@ -1,0 +1,122 @@
+"""The rows of a partition that are used, and their numbers."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError
+from klaster.tables.inputs import as_weights
+from klaster.tables.preparation.fitted import usable_rows
+from klaster.tables.preparation.prepared import count_gaps, count_left_out, read_weights
+from klaster.tables.preparation.roles import Roles
+from klaster.tables.preparation.variables import read_values
+from klaster.tables.writing.write import has_plain_index
+from klaster.workflows.on_dask.table import Part
+
+_BLOCK_CELLS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What became of some rows. `weight` is the sum of the used ones' case weights, as given."""
+
+    n_used: int
+    left_out: Counter[str]
+    gaps: Counter[str]
+    weight: float
+    has_fractions: bool
+
+    @property
+    def weight_unit(self) -> float:
+        """What case weights are divided by: as in `as_weights`, fractions get a mean of 1."""
+        return self.weight / self.n_used if self.has_fractions else 1.0
+
+    def merge(self, other: "Tally") -> "Tally":
+        """Summarise the rows of both."""
+        return Tally(
+            self.n_used + other.n_used,
+            self.left_out + other.left_out,
+            self.gaps + other.gaps,
+            self.weight + other.weight,
+            self.has_fractions or other.has_fractions,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """A partition's used rows: their `places` in it, and their `values` and `weights` as read."""
+
+    part: Part
+    selector: "Selector"
+    places: Ints
+    values: Floats
+    weights: Floats
+    tally: Tally
+
+    @cached_property
+    def describing(self) -> Floats:
+        """The values of the columns that only describe the clusters."""
+        table, variables = self.part.source.table, self.selector.roles.describing
+        values = np.empty((len(self.places), len(variables)))
+        for place, variable in enumerate(variables):
+            values[:, place] = variable.read(table[variable.name])[self.places]
+        return values
+
+    @cached_property
+    def names(self) -> pd.Index:
+        """The rows' labels, or else their numbers in the whole table."""
+        table, label = self.part.source.table, self.selector.roles.label
+        if label is not None:
+            return pd.Index(table[label])[self.places]
+        if not has_plain_index(table):
+            return table.index[self.places]
+        first = int(self.selector.first_rows[self.part.number])
+        if self.selector.is_file:
+            return pd.Index(self.places + first + 1, name="row")
+        return pd.Index(self.places + first)
+
+
+@dataclass(frozen=True, eq=False)
+class Selector:
+    """Picks the used rows. `first_rows` has each partition's start, and the table's end."""
+
+    roles: Roles
+    missing: str
+    first_rows: Ints
+    is_file: bool
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """Cut rows into blocks that stay small, even with an indicator for each category."""
+        clustered = sum(len(variable.levels) or 1 for variable in self.roles.variables)
+        step = max(_BLOCK_CELLS // (clustered + len(self.roles.describing)), 256)
+        return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+    def index(self, part: Part) -> pd.Index:
+        """Return a DataFrame's own index, or the places of a file's rows in the whole table."""
+        first, end = self.first_rows[part.number : part.number + 2]
+        return pd.RangeIndex(first, end) if self.is_file else part.source.table.index
+
+    def select(self, part: Part) -> Selection:
+        """Read a partition's variables, and leave out the rows with gaps or without weight."""
+        table, variables = part.source.table, self.roles.variables
+        if len(table) != self.first_rows[part.number + 1] - self.first_rows[part.number]:
+            raise KlasterError("The number of rows has changed since they were first read.")
+        values, weights = read_values(table, variables), np.ones(len(table))
+        if self.roles.weights is not None:
+            weights = read_weights(table[self.roles.weights])
+            if weights.any():
+                as_weights(weights, len(table))  # refuses a negative one
+        kept, gaps = (
+            usable_rows(values, self.missing) & (weights > 0),
+            count_gaps(values, variables),
+        )
+        left_out = count_left_out(kept, weights > 0)
+        if left_out:
+            values, weights = values[kept], weights[kept]
+        has_fractions = not np.array_equal(weights, np.rint(weights))
+        tally = Tally(len(values), Counter(left_out), Counter(gaps), weights.sum(), has_fractions)
+        return Selection(part, self, np.flatnonzero(kept), values, weights, tally)

@@ -1,0 +1,131 @@
+"""A table in partitions: the pieces of some files, or those of a Dask DataFrame."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from klaster.errors import KlasterError
+from klaster.tables.preparation.variables import named_table
+from klaster.tables.reading.content import format_of_content
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.source import Rule, Source
+from klaster.tables.writing.atomic import Location
+from klaster.workflows.on_dask.pieces.listing import list_files
+from klaster.workflows.on_dask.pieces.parquet import ParquetPiece, parquet_pieces
+from klaster.workflows.on_dask.pieces.text import TextPiece, text_pieces
+from klaster.workflows.on_dask.workers import Task, Workers
+
+Piece = ParquetPiece | TextPiece
+
+
+@dataclass(frozen=True)
+class Part:
+    """A partition as a task gets it: its `number` from 0, its `name` in messages, and its rows."""
+
+    number: int
+    name: str
+    source: Source
+
+
+@dataclass(frozen=True, eq=False)
+class SpreadTable:
+    """A table that only the workers read.
+
+    Attributes
+    ----------
+    partitions
+        Pieces of files, or a Dask DataFrame's delayed partitions.
+    path, files
+        What the user named and the files that it stands for; or nothing, for a DataFrame.
+    """
+
+    workers: Workers
+    partitions: Sequence[Any]
+    path: Path | None = None
+    files: Sequence[Path] = ()
+
+    def map(
+        self, task: Callable[[Part], Any], stage: str, numbers: Sequence[int] | None = None
+    ) -> list[Any]:
+        """Call `task` on each partition, or on some, and return the results."""
+        return self.workers.map(*self.tasks(task, numbers), stage)
+
+    def summarise(self, task: Callable[[Part], Any], stage: str) -> Any:
+        """Call `task` on each partition, and merge the results in order."""
+        return self.workers.summarise(*self.tasks(task), stage)
+
+    def tasks(
+        self, task: Callable[[Part], Any], numbers: Sequence[int] | None = None
+    ) -> tuple[list[Task], list[Any]]:
+        """Return the functions that read a partition and call `task`, and their arguments."""
+        numbers = range(len(self.partitions)) if numbers is None else numbers
+        return [partial(_on_part, task, n) for n in numbers], [self.partitions[n] for n in numbers]
+
+
+def table_of_frame(frame: Any, workers: Workers) -> SpreadTable:
+    """Take a Dask DataFrame in its own partitions."""
+    return SpreadTable(workers, frame.to_delayed())
+
+
+def table_of_files(given: Location, options: ReadOptions, workers: Workers) -> SpreadTable:
+    """Find the files of a name, a folder or a glob, and cut them into pieces."""
+    if options.sheet is not None or options.last_row is not None:
+        raise KlasterError("--sheet and --last-row are for one file in memory, not for Dask.")
+    root, files = list_files(given)
+    tasks = [partial(_cut, file.relative_to(root).as_posix(), options) for file in files]
+    by_file = workers.map(tasks, [file.absolute() for file in files], "Measuring the files")
+    pieces: list[Piece] = [piece for found in by_file for piece in found]
+    if not pieces:
+        raise KlasterError(f"There are no rows of data at '{given}'.")
+    if texts := [piece for piece in pieces if isinstance(piece, TextPiece)]:
+        largest = max(texts, key=lambda piece: piece.stop - piece.start)
+        (rules,) = SpreadTable(workers, [largest]).map(_rules, "Measuring the files")
+        pieces = [replace(p, rules=rules) if isinstance(p, TextPiece) else p for p in pieces]
+    return SpreadTable(workers, pieces, Path(given), files)
+
+
+def _cut(file: str, options: ReadOptions, path: Path) -> Sequence[Piece]:
+    with _placed(f"'{file}'"), _reading():
+        with path.open("rb") as stream:
+            start = stream.read(1000)
+        kind = "parquet" if start.startswith(b"PAR1") else format_of_content(start, path)
+        if kind not in ("parquet", "text"):
+            raise KlasterError("Dask takes Parquet and CSV files. Run without --scheduler.")
+        return (parquet_pieces if kind == "parquet" else text_pieces)(path, file, options)
+
+
+def _rules(part: Part) -> Mapping[str, Rule]:
+    return part.source.rules
+
+
+def _on_part(task: Callable[[Part], Any], number: int, partition: Piece | pd.DataFrame) -> Any:
+    name = str(partition) if isinstance(partition, Piece) else f"partition {number}"
+    with _placed(name):
+        with _reading():
+            is_piece = isinstance(partition, Piece)
+            source = partition.read() if is_piece else Source.of(named_table(partition))
+        return task(Part(number, name, source))
+
+
+@contextmanager
+def _placed(name: str) -> Iterator[None]:
+    try:
+        yield
+    except KlasterError as error:
+        raise KlasterError(f"In {name}: {error}") from None
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise KlasterError(
+            f"A worker cannot read it: {error.strerror or error}. Every worker must see the files "
+            "under the same path."
+        ) from error
