@@ -47,6 +47,14 @@ def test_results_repeat_the_run(tmp_path):
     assert again.assignments.equals(edited.assignments)
 
 
+def test_the_call_for_each_solution_makes_that_solution():
+    table = column([0, 1, 3, 10, 12, 30, 34, 70])
+    merged = analyze(table, method="single", scale="none", height=5).merge([1, 2])
+    for k in (2, 3, 4):
+        again = eval(merged.command(k), {"kl": kl, "table": table})
+        assert again.labels.tolist() == merged.memberships[k].tolist()
+
+
 def test_a_branch_holds_its_rows_cluster():
     analysis = states()
     cluster = analysis.labels["Texas"]

@@ -29,6 +29,28 @@ def test_declared_missing_codes_change_nothing():
     assert labels.equals(penguins().labels)
 
 
+def test_a_skewed_column_is_logged_so_that_its_giants_are_no_cluster():
+    analysis = analyze(reference.DATA / "gapminder2007.csv", k=[2, 3, 4])
+    assert "pop" in analysis.intake.preparation.logged
+    assert all(each.sizes.min() > 2 for each in analysis.solutions.values())
+
+
+def test_a_two_valued_column_only_describes():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(1, 6, (200, 4))).assign(member=rng.integers(0, 2, 200))
+    analysis = analyze(table, k=[2, 3])
+    assert "member" not in analysis.columns
+    assert analysis.verdict != "separated"
+
+
+def test_a_deep_tree_is_cut_drawn_and_saved(tmp_path):
+    analysis = analyze(column([0] * 1200 + [1]), method="single")
+    assert analysis.sizes.tolist() == [1200, 1]
+    analysis.save(tmp_path / "report.html")
+    analysis.save(tmp_path / "tree.nwk")
+    assert (tmp_path / "tree.nwk").read_text().count(",") == 1200
+
+
 def test_cuts_and_indices_are_those_of_r():
     analysis, expected = states(), reference.expected("usarrests")
     tree = expected["hclust"]["ward.D2"]

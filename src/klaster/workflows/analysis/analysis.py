@@ -66,7 +66,7 @@ class Analysis(Findings):
         return replace(analysis, shown_branch=analysis.branch(settings.branch))
 
     def __repr__(self) -> str:
-        sizes = listing(f"{size:.10g}" for size in self.sizes)
+        sizes = listing(round(size, 1) for size in self.sizes)
         return f"<Analysis: {self.method}, k = {self.k} ({sizes}), verdict {self.verdict}>"
 
     def _repr_html_(self) -> str:

@@ -224,4 +224,6 @@ class Findings:
         return command_line("analyze", self.intake.file, options)
 
     def _settings_at(self, k: int | None) -> Settings:
-        return replace(self.settings, k=k, height=None, merge=None, names=None, branch=None)
+        unedited = replace(self.settings, merge=None, names=None, branch=None)
+        before_merging = self.k + sum(len(group) - 1 for group in self.settings.merge or ())
+        return unedited if k == before_merging else replace(unedited, k=k, height=None)

@@ -23,7 +23,7 @@ from klaster.workflows.analysis.analysis import Analysis
 from klaster.workflows.analysis.analyze import analyze_rows
 from klaster.workflows.analysis.loading import load_rows, split_options
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.analysis.recipe import command_line, plain_options
+from klaster.workflows.analysis.recipe import command_line, plain_options, recorded_options
 from klaster.workflows.analysis.settings import Settings, as_list, flag
 from klaster.workflows.comparison.document import comparison_document
 from klaster.workflows.comparison.findings import Compared
@@ -116,7 +116,11 @@ def compare(
         k = next(iter(analyses.values())).k if analyses else settings.k
         analysis = analyze_rows(rows, replace(each, k=k))
         analyses[analysis.method] = analysis
-    named = {"methods": list(analyses)} | outside | plain_options(settings, reading)
+    named = (
+        {"methods": [recorded_options(each, reading)["method"] for each in each_method]}
+        | outside
+        | plain_options(settings, reading)
+    )
     groupings = {name: each.labels.iloc[rows.places] for name, each in analyses.items()}
     other = columns["against"].iloc[rows.places] if "against" in columns else None
     numbers = read_numbers(columns["outcome"])[rows.places] if "outcome" in columns else None
