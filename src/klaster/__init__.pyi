@@ -42,3 +42,5 @@ from .workflows.analysis.analysis import Analysis as Analysis
 from .workflows.analysis.analyze import analyze as analyze
 from .workflows.comparison.compare import Comparison as Comparison
 from .workflows.comparison.compare import compare as compare
+from .estimators.discriminant import Discriminant as Discriminant
+from .explain.discriminant.analysis import discriminant as discriminant

@@ -7,12 +7,17 @@ from typing import Annotated
 import typer
 
 from klaster.cli.commands.analyze import analyze
+from klaster.cli.commands.anova import anova
 from klaster.cli.commands.assign import assign
 from klaster.cli.commands.compare import compare
+from klaster.cli.commands.discriminant import discriminant
+from klaster.cli.commands.map import map
+from klaster.cli.commands.outliers import outliers
+from klaster.cli.commands.variables import variables
 from klaster.cli.running import as_command
 from klaster.version import __version__
 
-COMMANDS = (analyze, assign, compare)
+COMMANDS = (analyze, assign, compare, discriminant, variables, map, outliers, anova)
 
 
 def build_app() -> typer.Typer:

@@ -20,6 +20,7 @@ _NEVER_TINY_SHARE = 0.1
 _RING_ROWS, _RING_SHARE = 30, 0.03
 _USUAL_K, _ROWS_A_CLUSTER = 8, 25
 _MOST_REASONS = 3
+_LEAST_REASON = 0.15  # of the squared distance
 _BLOCK_CELLS = 1 << 17
 
 
@@ -40,11 +41,14 @@ class Outliers:
         The score above which a row is unusual: bell-shaped clusters would rarely hold one.
     n_unusual
         How many of all the rows are above the limit.
+    centres
+        The centres that rows were measured from: those of the clusters that are not tiny.
     """
 
     ranked: pd.DataFrame
     limit: float
     n_unusual: int
+    centres: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -201,7 +205,22 @@ def outliers_from(
         table[f"variable_{number}"] = columns[variables]
         table[f"deviation_{number}"] = deviations
         table[f"share_{number}"] = deviations**2 / np.where(squares > 0, squares, 1)
-    return Outliers(pd.DataFrame(table, rows), measure.limit, found.n_unusual)
+    centres = pd.DataFrame(measure.centres, clusters, columns)[~measure.is_tiny]
+    return Outliers(pd.DataFrame(table, rows), measure.limit, found.n_unusual, centres)
+
+
+def reasons(ranked: pd.DataFrame) -> pd.Series:
+    """Word what makes each ranked row unusual, such as "high spend, low age"."""
+    words = pd.Series("", ranked.index, "str")
+    for place in (n for n in range(1, _MOST_REASONS + 1) if f"variable_{n}" in ranked):
+        deviations = ranked[f"deviation_{place}"].to_numpy()
+        names = pd.Categorical(ranked[f"variable_{place}"])
+        lead = ", " if place > 1 else ""
+        phrases = [f"{lead}{side} {name}" for name in names.categories for side in ("low", "high")]
+        counts = (deviations != 0) & ((place == 1) | (ranked[f"share_{place}"] >= _LEAST_REASON))
+        chosen = np.where(counts, 2 * names.codes.astype(np.int64) + (deviations > 0), -1)
+        words += pd.array([*phrases, ""], "str").take(chosen)
+    return words
 
 
 def _find_clusters(matrix: Matrix, k: int | None, weights: Floats, seed: int) -> Any:

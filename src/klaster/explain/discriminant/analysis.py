@@ -90,7 +90,7 @@ def as_recipe(
     f_remove: float,
 ) -> Recipe:
     """Check the groups, and the options that `discriminant` describes."""
-    sizes = np.bincount(groups.codes + 1, weights, len(groups.names) + 1)[1:]
+    sizes = np.bincount(groups.codes + 1, weights, len(groups.names) + 1)[1:].astype(np.float64)
     count = np.count_nonzero(sizes)
     if count < 2:
         raise KlasterError("The rows are all of one class. Give two groups or more to tell apart.")

@@ -38,7 +38,7 @@ def canonical_directions(sums: Scatter, screening: Screening) -> Canonical:
     """Solve for the directions. A variable that is not kept gets coefficients of 0."""
     kept = screening.kept
     n_groups, n_rows = np.count_nonzero(sums.weight), sums.weight.sum()
-    count = min(n_groups - 1, len(kept))
+    count = min(int(n_groups) - 1, len(kept))
     offsets = (sums.mean - sums.centre) * np.sqrt(sums.weight)[:, None]
     directions = np.zeros((len(sums.within), count))
     with single_threaded_blas():

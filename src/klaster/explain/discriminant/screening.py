@@ -46,7 +46,7 @@ def screen(sums: Scatter) -> Screening:
     offsets = ((sums.mean - sums.centre) * np.sqrt(sums.weight)[:, None]).T.copy()
     pivots: list[int] = []
     collinear, separating = [], []
-    for column in np.flatnonzero(total > 0):
+    for column in np.flatnonzero(total > 0).tolist():
         earlier = factor[: len(pivots)]
         residual = sums.within[column] - earlier[:, column] @ earlier
         offsets[column] -= earlier[:, column] @ offsets[pivots]
@@ -54,7 +54,7 @@ def screen(sums: Scatter) -> Screening:
             factor[len(pivots)] = residual / np.sqrt(residual[column])
             offsets[column] /= np.sqrt(residual[column])
             pivots.append(column)
-        elif offsets[column] @ offsets[column] > RIDGE * total[column]:
+        elif offsets[column] @ offsets[column] > max(100 * residual[column], 1e-13 * total[column]):
             separating.append(column)
         else:
             collinear.append(column)

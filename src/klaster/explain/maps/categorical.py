@@ -8,7 +8,7 @@ import pandas as pd
 
 from klaster.arrays import Floats
 from klaster.errors import KlasterError
-from klaster.explain.axes import NEGLIGIBLE, axis_names, axis_signs
+from klaster.explain.axes import LinearMap, axis_names, axis_signs
 from klaster.explain.maps.linear import principal_map
 from klaster.explain.maps.projection import Projection
 from klaster.kernels.moments import moments
@@ -18,6 +18,7 @@ from klaster.tables.inputs import Matrix, as_frame, as_matrix, as_weights, name_
 
 MOST_CATEGORIES = 2_000
 MOST_INDICATORS = 200_000_000
+_LEAST_ROOT = 1e-9
 
 
 def correspondence_map(X: Any, weights: Any, n_axes: int) -> Projection:
@@ -33,14 +34,20 @@ def correspondence_map(X: Any, weights: Any, n_axes: int) -> Projection:
         raise KlasterError(f"Every count in {name_row(counts.rows, row)} is 0. Leave it out.")
     for column in np.flatnonzero(case_weights @ values == 0)[:1]:
         raise KlasterError(f"Every count in column '{counts.columns[column]}' is 0. Leave it out.")
-    return _correspond("ca", counts, case_weights, n_axes)
+    roots, standard = _correspond((values * case_weights[:, None])[case_weights > 0])
+    return _place("ca", counts, roots**2, standard[:, :n_axes])
 
 
 def multiple_map(X: Any, weights: Any, n_axes: int) -> Projection:
     """Place rows and categories by CA of the indicator matrix. Numbers are categories too."""
     frame = as_frame(X)
     case_weights = as_weights(weights, len(frame))
-    return _correspond("mca", _indicators(frame, case_weights), case_weights, n_axes)
+    indicators = _indicators(frame, case_weights)
+    # The small Burt table has the same axes, and its singular values are their eigenvalues.
+    sums = scatter(indicators.values, weights=case_weights)
+    burt = sums.within / sums.weight[0] + np.outer(sums.centre, sums.centre)
+    eigenvalues, standard = _correspond(np.maximum(burt, 0))
+    return _place("mca", indicators, eigenvalues, standard[:, :n_axes])
 
 
 def mixed_map(X: Any, weights: Any, n_axes: int) -> Projection:
@@ -82,30 +89,34 @@ def mixed_map(X: Any, weights: Any, n_axes: int) -> Projection:
     )
 
 
-def _correspond(method: str, counts: Matrix, weights: Floats, n_axes: int) -> Projection:
+def _correspond(table: Floats) -> tuple[Floats, Floats]:
+    """Return the singular values of a table's CA, and its columns' standard coordinates."""
     from prince import CA
 
-    weighed = pd.DataFrame((counts.values * weights[:, None])[weights > 0], copy=False)
-    if min(weighed.shape) < 2:
+    if min(table.shape) < 2:
         raise KlasterError("Correspondence analysis needs two rows and two columns, or more.")
     with single_threaded_blas():
         # With every component asked for, the randomised solver is exact.
-        fit = CA(min(weighed.shape) - 1, n_iter=0, copy=False, random_state=0).fit(weighed)
-        eigenvalues = fit.eigenvalues_[fit.eigenvalues_ > NEGLIGIBLE]
-        if not len(eigenvalues):
-            raise KlasterError("All the rows have the same profile, so there is nothing to map.")
-        count = min(n_axes, len(eigenvalues))
-        standard = fit.svd_.V[:count].T / np.sqrt(fit.col_masses_.to_numpy())[:, None]
-        standard *= axis_signs(standard)
-        rows = counts.values @ standard / np.maximum(counts.values.sum(1), 1e-300)[:, None]
-    names = axis_names("dimension", len(eigenvalues))
+        model = CA(min(table.shape) - 1, n_iter=0, copy=False, random_state=0)
+        model.fit(pd.DataFrame(table, copy=False))
+    count = np.count_nonzero(model.svd_.s > _LEAST_ROOT)
+    if not count:
+        raise KlasterError("All the rows have the same profile, so there is nothing to map.")
+    standard = model.svd_.V[:count].T / np.sqrt(model.col_masses_.to_numpy())[:, None]
+    return model.svd_.s[:count], standard * axis_signs(standard)
+
+
+def _place(method: str, counts: Matrix, eigenvalues: Floats, standard: Floats) -> Projection:
+    """Put each row at the mean of its columns' standard coordinates."""
+    names, count = axis_names("dimension", len(eigenvalues)), standard.shape[1]
+    sums = LinearMap(np.zeros(len(standard)), standard).apply(counts.values)
+    rows = sums / np.maximum(counts.values.sum(axis=1), 1e-300)[:, None]
+    columns = standard * np.sqrt(eigenvalues[:count])
     return Projection(
         method,
         pd.DataFrame(rows, counts.rows, names[:count]),
         pd.DataFrame({"eigenvalue": eigenvalues, "share": eigenvalues / eigenvalues.sum()}, names),
-        categories=pd.DataFrame(
-            standard * np.sqrt(eigenvalues[:count]), counts.columns, names[:count]
-        ),
+        categories=pd.DataFrame(columns, counts.columns, names[:count]),
     )
 
 

@@ -68,7 +68,7 @@ def project(
     if method in _CATEGORICAL:
         return _CATEGORICAL[method](X, weights, n_axes)
     matrix = as_matrix(X)
-    counts = None if weights is None else as_weights(weights, len(matrix.rows))
+    counts = as_weights(weights, len(matrix.rows))
     if method == "pca":
         return principal_map(scatter(matrix.values, weights=counts), matrix, n_axes)
     if method == "factor":

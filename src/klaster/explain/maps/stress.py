@@ -34,7 +34,7 @@ class Pairs:
         pairs = cls(first, second, condensed, case_weights[first] * case_weights[second])
         return pairs if condensed.all() else pairs.take(condensed > 0)
 
-    def take(self, places: np.ndarray) -> "Pairs":
+    def take(self, places: np.ndarray | slice) -> "Pairs":
         """Keep or reorder the pairs."""
         return Pairs(*(field[places] for field in vars(self).values()))
 
@@ -53,8 +53,9 @@ class Pairs:
 
         def add_up(start: int, stop: int) -> tuple[float, Floats]:
             gradient = np.zeros_like(points)
-            lists = self.first, self.second, self.weights, lengths, targets
-            return pair_stress(points, *(each[start:stop] for each in lists), gradient), gradient
+            some, block = self.take(slice(start, stop)), slice(start, stop)
+            ends, drawn, wanted = (some.first, some.second), lengths[block], targets[block]
+            return pair_stress(points, *ends, some.weights, drawn, wanted, gradient), gradient
 
         sums, gradients = zip(*run_blocks(add_up, len(lengths), _BLOCK_PAIRS), strict=True)
         return sum(sums), np.sum(gradients, axis=0)
@@ -105,7 +106,7 @@ def nonmetric(start: Floats, pairs: Pairs, case_weights: Floats) -> tuple[Floats
         return max(1 - kept / size, 0), gradient * (kept / size**2)
 
     with single_threaded_blas():
-        size = pairs.weights @ pairs.lengths(start) ** 2
+        size = float(pairs.weights @ pairs.lengths(start) ** 2)
         points, squared = _descend(stress, start, pairs, 1 / size)
         lengths = pairs.lengths(points)
         points *= (pairs.weights * lengths) @ pairs.distances / (pairs.weights @ lengths**2)

@@ -17,21 +17,20 @@ _WIDEST_EXACT_SD = 50.0
 def describe(summary: Moments, values: Floats, codes: Ints, weights: Floats) -> dict[str, Floats]:
     """Return statistics of groups x measures. The quantiles come from the given rows."""
     count = summary.weight
-    mean, low, high = np.where(count > 0, [summary.mean, summary.low, summary.high], np.nan)
-    margin = stdtrit(count - 1, 0.975) * np.sqrt(summary.variance / count)
+    low, high = np.where(count > 0, [summary.low, summary.high], np.nan)
     members = (codes == group for group in range(len(count)))
     shares = list(_QUANTILES.values())
     found = np.stack([quantiles(values[rows], weights[rows], shares) for rows in members], axis=1)
-    return {
-        "n": count,
-        "mean": mean,
-        "ci_low": mean - margin,
-        "ci_high": mean + margin,
-        "sd": np.sqrt(summary.variance),
-        "min": low,
-        **dict(zip(_QUANTILES, found, strict=True)),
-        "max": high,
-    }
+    spread = {"min": low, **dict(zip(_QUANTILES, found, strict=True)), "max": high}
+    return mean_intervals(summary) | spread
+
+
+def mean_intervals(summary: Moments) -> dict[str, Floats]:
+    """Return each count, mean with its 95% interval, and standard deviation."""
+    count, sd = summary.weight, np.sqrt(summary.variance)
+    mean = np.where(count > 0, summary.mean, np.nan)
+    margin = stdtrit(count - 1, 0.975) * sd / np.sqrt(count)
+    return {"n": count, "mean": mean, "ci_low": mean - margin, "ci_high": mean + margin, "sd": sd}
 
 
 def set_against(clusters: dict[str, Floats], whole: dict[str, Floats]) -> dict[str, Floats]:

@@ -102,7 +102,7 @@ def parallel_analysis(correlations: Correlations, seed: int) -> tuple[int, Float
         factor = np.tril(rng.normal(size=(p, rank)), -1)
         np.fill_diagonal(factor, np.sqrt(rng.chisquare(df - np.arange(rank))))
         factor /= np.linalg.norm(factor, axis=1, keepdims=True)
-        return np.linalg.eigvalsh(factor.T @ factor)[::-1]
+        return np.asarray(np.linalg.eigvalsh(factor.T @ factor)[::-1], np.float64)
 
     n_draws = int(np.clip(_PARALLEL_WORK / (p * rank**2), 10, 100))
     observed = correlations.eigen[0]

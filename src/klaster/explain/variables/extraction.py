@@ -41,7 +41,7 @@ def extract(
 def rotate(loadings: Floats, rotation: str) -> tuple[Floats, Floats]:
     """Rotate with Kaiser's normalisation. Return the loadings and the factors' correlations.
 
-    The factors come largest first, each with its greatest loading positive.
+    The factors come largest first, each with loadings that are positive on the whole.
     """
     correlations = np.eye(loadings.shape[1])
     if rotation != "none" and loadings.shape[1] > 1:
@@ -56,7 +56,9 @@ def rotate(loadings: Floats, rotation: str) -> tuple[Floats, Floats]:
             correlations = turn.T @ turn
         order = np.argsort(-variances(loadings, correlations), kind="stable")
         loadings, correlations = loadings[:, order], correlations[np.ix_(order, order)]
-    signs = axis_signs(loadings)
+    signs = np.where(
+        np.abs(sums := loadings.sum(axis=0)) > 1e-4, np.sign(sums), axis_signs(loadings)
+    )
     return loadings * signs, correlations * np.outer(signs, signs)
 
 

@@ -1,13 +1,15 @@
 """The tree of the variables, its groups, and a representative of each."""
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from klaster.arrays import Floats
 from klaster.errors import KlasterError
 from klaster.explain.axes import correlations_with_axes, descending_eigen
-from klaster.explain.variables.correlations import Correlations, parallel_analysis
+from klaster.explain.variables.correlations import Correlations
 from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_matrix
 from klaster.trees.linkage import linkage
@@ -29,9 +31,7 @@ def cluster_variables(X: Any, method: str = "average", *, weights: Any = None) -
     return variable_tree(Correlations.of(as_matrix(X), weights), method)
 
 
-def variable_groups(
-    X: Any, k: int | None = None, *, weights: Any = None, seed: int = 0
-) -> pd.DataFrame:
+def variable_groups(X: Any, k: int | None = None, *, weights: Any = None) -> pd.DataFrame:
     """Cut the tree of the columns into `k` groups, and choose a variable to stand for each.
 
     Parameters
@@ -39,12 +39,10 @@ def variable_groups(
     X
         Rows x columns of numbers.
     k
-        The number of groups. By default, as many as parallel analysis finds factors, and at
-        least two.
+        The number of groups. By default the fewest, from two, that each have one dimension: a
+        second eigenvalue of at most 1.
     weights
         Case weights.
-    seed
-        Fixes the parallel analysis.
 
     Returns
     -------
@@ -53,7 +51,7 @@ def variable_groups(
         principal component (`r2_own`) and with the nearest other group's (`r2_next`); and
         whether it is the `representative`, which has the least (1 - r2_own) / (1 - r2_next).
     """
-    return groups_from(Correlations.of(as_matrix(X), weights), k, seed)
+    return groups_from(Correlations.of(as_matrix(X), weights), k)
 
 
 def variable_tree(correlations: Correlations, method: str = "average") -> Tree:
@@ -63,13 +61,13 @@ def variable_tree(correlations: Correlations, method: str = "average") -> Tree:
     return linkage(distances, method, "precomputed")
 
 
-def groups_from(correlations: Correlations, k: int | None, seed: int) -> pd.DataFrame:
+def groups_from(correlations: Correlations, k: int | None) -> pd.DataFrame:
     """Return the table of `variable_groups` from the correlations."""
-    matrix = correlations.matrix
-    k = max(parallel_analysis(correlations, seed)[0], 2) if k is None else as_count("k", k)
+    matrix, tree = correlations.matrix, variable_tree(correlations)
+    k = _fewest_groups(matrix, tree) if k is None else as_count("k", k)
     if k > len(matrix):
         raise KlasterError(f"{len(matrix)} variables cannot make {k} groups.")
-    groups = np.asarray(variable_tree(correlations).cut(k))
+    groups = np.asarray(tree.cut(k))
     is_member = groups[:, None] == np.arange(k)
     components = np.zeros(is_member.shape)
     for group, members in enumerate(is_member.T):
@@ -85,3 +83,13 @@ def groups_from(correlations: Correlations, k: int | None, seed: int) -> pd.Data
         "representative": np.isin(np.arange(len(matrix)), chosen),
     }
     return pd.DataFrame(table, correlations.columns)
+
+
+def _fewest_groups(matrix: Floats, tree: Tree) -> int:
+    def all_have_one_dimension(k: int) -> bool:
+        groups = np.asarray(tree.cut(k))
+        blocks = (matrix[np.ix_(groups == group, groups == group)] for group in range(k))
+        return all((np.linalg.eigvalsh(block)[:-1] <= 1).all() for block in blocks)
+
+    # Splitting a group never raises a second eigenvalue, so the search can halve.
+    return bisect_left(range(len(matrix) + 1), True, lo=2, key=all_have_one_dimension)

@@ -59,7 +59,7 @@ def reduction(
         found = factors_from(correlations, no_rows, count, "principal", "varimax", seed)
         names, linear = found.loadings.columns, found.linear
     else:
-        chosen = groups_from(correlations, count, seed)["representative"].to_numpy()
+        chosen = groups_from(correlations, count)["representative"].to_numpy()
         names = columns[chosen]
         linear = LinearMap(np.zeros(len(columns)), np.eye(len(columns))[:, chosen])
     assert linear is not None

@@ -1,0 +1,149 @@
+"""`Discriminant`: discriminant analysis as a scikit-learn classifier and transformer."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    TransformerMixin,
+)
+from sklearn.base import ClassNamePrefixFeaturesOutMixin as NamedAxes
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, column_or_1d
+
+from klaster.arrays import Floats
+from klaster.errors import KlasterError
+from klaster.estimators.base import Clusterer, as_seed, plain_weights
+from klaster.explain.discriminant.analysis import as_recipe, discriminate
+from klaster.explain.discriminant.canonical import known_directions
+from klaster.explain.discriminant.choices import known_rule
+from klaster.explain.discriminant.fitting import kept_columns
+from klaster.tables.inputs import Groups, Matrix, as_frame, as_weights, is_frame
+
+
+class Discriminant(NamedAxes, TransformerMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Linear or quadratic discriminant analysis. The pooled covariance divides by n - g.
+
+    The parameters are those of `klaster.discriminant`. Here -1 is a class like any other, and a
+    row whose class is missing does not train the rule. `transform` gives the canonical scores.
+
+    Attributes
+    ----------
+    classes_, priors_, means_
+        The groups, their prior probabilities, and their means of the variables used.
+    support_
+        The positions of the variables used.
+    eigenvalues_, canonical_correlations_, wilks_lambda_
+        By canonical function. A lambda is that of the function with all later ones.
+    scalings_
+        Variables x functions: the raw canonical coefficients.
+    confusion_, leave_one_out_confusion_
+        True x predicted groups. A stepwise rule on over 200 rows is validated in ten folds.
+    analysis_
+        Every table, as `klaster.discriminant` returns them.
+    """
+
+    # Rows are checked as the clusterers check them.
+    _rows: Any = Clusterer._rows
+    _new_rows: Any = Clusterer._new_rows
+
+    def __init__(
+        self,
+        priors: Any = "proportional",
+        *,
+        method: str = "linear",
+        costs: Any = None,
+        stepwise: bool = False,
+        f_enter: float = 3.84,
+        f_remove: float = 2.71,
+        random_state: Any = 0,
+    ) -> None:
+        self.priors = priors
+        self.method = method
+        self.costs = costs
+        self.stepwise = stepwise
+        self.f_enter = f_enter
+        self.f_remove = f_remove
+        self.random_state = random_state
+
+    @classmethod
+    def from_parameters(
+        cls, means: Any, covariances: Any, priors: Any = "equal", *, costs: Any = None
+    ) -> "Discriminant":
+        """Make a fitted rule from known parameters.
+
+        Parameters
+        ----------
+        means
+            Groups x variables. A DataFrame's index names the groups; otherwise they count from 0.
+        covariances
+            One matrix for a linear rule, or one for each group for a quadratic one.
+        priors, costs
+            As for a rule that is estimated.
+        """
+        groups = as_frame(means).index
+        rule = known_rule(means, covariances, priors, costs, groups)
+        model = cls(priors, method="linear" if rule.is_linear else "quadratic", costs=costs)
+        model._rows(means)
+        model.classes_, model.support_ = groups.to_numpy(), np.arange(rule.means.shape[1])
+        model.rule_, model.priors_, model.means_ = rule, rule.priors, rule.means
+        model._keep_scores(known_directions(rule).linear)
+        return model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Discriminant":
+        """Estimate the rule from the rows of `X` whose group `y` gives."""
+        values = self._rows(X, ensure_min_samples=2)
+        columns = as_frame(X[:1] if is_frame(X) else values[:1]).columns
+        rows = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
+        groups = self._groups(y, values)
+        weights = as_weights(plain_weights(sample_weight), len(values))
+        options = self.priors, self.costs, self.stepwise, self.f_enter, self.f_remove
+        recipe = as_recipe(groups, weights, self.method, *options)
+        seed = as_seed(self.random_state)
+        found = discriminate(Matrix(values, rows, columns), groups, weights, recipe, seed)
+        for note in found.notes:
+            warnings.warn(note, stacklevel=2)
+        self.analysis_, self.rule_ = found, found.rule
+        self.priors_, self.means_ = found.rule.priors, found.rule.means
+        self.support_ = np.flatnonzero(found.variables["status"].isin(["used", "separating"]))
+        self.eigenvalues_ = found.functions["eigenvalue"].to_numpy()
+        self.canonical_correlations_ = found.functions["canonical_correlation"].to_numpy()
+        self.wilks_lambda_ = found.functions["wilks_lambda"].to_numpy()
+        self.confusion_, self.leave_one_out_confusion_ = found.confusion, found.validated_confusion
+        self._keep_scores(found.projection.linear)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return rows x groups of posterior probabilities."""
+        values = kept_columns(self._new_rows(X), self.support_)
+        return self.rule_.posteriors(self.rule_.squared_distances(values))
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's group of least expected cost: the likeliest, if costs are equal."""
+        posteriors = self.predict_proba(X)
+        return self.classes_[self.rule_.decide(posteriors)]
+
+    def transform(self, X: Any) -> Any:
+        """Return rows x functions of canonical scores."""
+        values = self._new_rows(X)
+        return self.linear_.apply(values)
+
+    def _keep_scores(self, linear: Any) -> None:
+        self.linear_, self.scalings_ = linear, linear.coefficients
+        self._n_features_out = linear.coefficients.shape[1]
+
+    def _groups(self, y: Any, values: Floats) -> Groups:
+        if y is None:
+            raise KlasterError("Discriminant requires y to be passed, but the target y is None.")
+        labels = column_or_1d(np.asarray(y), warn=True)
+        check_consistent_length(values, labels)
+        codes, self.classes_ = pd.factorize(labels, sort=True)
+        if not len(self.classes_):
+            raise KlasterError("Input y contains NaN in every row, so no row has a group.")
+        if self.classes_.dtype == object and isinstance(y, pd.Series | list):
+            self.classes_ = pd.Series(self.classes_).infer_objects().to_numpy()
+        check_classification_targets(np.tile(self.classes_, 3))
+        return Groups(codes.astype(np.int64), pd.Index(self.classes_))

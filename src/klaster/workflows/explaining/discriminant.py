@@ -1,0 +1,97 @@
+"""``klaster discriminant``: from a file to a rule, its report and the classified rows."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster.charts.wording import counted
+from klaster.errors import choose
+from klaster.explain.discriminant.analysis import as_recipe, discriminate
+from klaster.explain.discriminant.result import DiscriminantAnalysis
+from klaster.tables.inputs import as_groups, as_matrix
+from klaster.tables.preparation.clues import earlier_results
+from klaster.tables.preparation.fitted import Preparation
+from klaster.workflows.explaining.discriminant_sections import sections
+from klaster.workflows.explaining.outcome import Outcome, of_file
+from klaster.workflows.explaining.rows import (
+    account,
+    group_column,
+    load_complete,
+    plain_columns,
+    rows_file,
+)
+from klaster.workflows.model.building import discriminant_model
+from klaster.workflows.model.model import Model
+
+
+def run_discriminant(
+    file: Path,
+    groups: str,
+    method: str = "linear",
+    priors: Any = "proportional",
+    costs: dict[str, float] | None = None,
+    stepwise: bool = False,
+    f_enter: float = 3.84,
+    f_remove: float = 2.71,
+    seed: int = 0,
+    **options: Any,
+) -> Outcome:
+    """Tell the `groups` apart. A key of `costs` is a true group, or ``true>predicted``."""
+    rows = load_complete(file, {"scale": "none"} | options, groups)
+    column = group_column(rows, groups)
+    known = as_groups(column, len(column))
+    frame, preparation = plain_columns(rows, every_level=False)
+    errors = costs and {_error(key, known.names): cost for key, cost in costs.items()}
+    recipe = as_recipe(known, rows.weights, method, priors, errors, stepwise, f_enter, f_remove)
+    found = discriminate(as_matrix(frame, allow_symmetric=True), known, rows.weights, recipe, seed)
+
+    is_clusters = column.name in earlier_results(list(rows.source.table.columns))
+    added = found.posteriors.add_prefix("probability_")
+    added.insert(0, "predicted", found.rows["predicted"].array)
+    added.insert(1, "predicted_validated", found.rows["validated"].array)
+    added.insert(2, "distance", found.rows["distance"].array)
+    form = "Linear" if found.rule.is_linear else "Quadratic"
+    return Outcome(
+        of_file(f"{form} discriminant analysis of {column.name}", rows.intake.file),
+        f"{counted(len(frame), 'row')}, {counted(len(known.names), 'group')}",
+        sections(found, is_clusters, seed),
+        account(rows, column.name),
+        {
+            "groups": column.name,
+            "rows_used": len(frame),
+            "columns": found.coefficients.index.tolist(),
+            "accuracy": found.accuracy,
+            "validated_accuracy": found.validated_accuracy,
+            "notes": found.notes,
+        },
+        rows_file("classified", rows, added) | {"model.json": _model(found, preparation).save},
+    )
+
+
+def _error(key: str, groups: pd.Index) -> Any:
+    """Read a group's name, or two joined by ``>``. A name may hold that sign itself."""
+    names = [str(group) for group in groups]
+    splits = [(key[:at].strip(), key[at + 1 :].strip()) for at, c in enumerate(key) if c == ">"]
+    if key in names or not splits:
+        return choose("group", key, groups)
+    return next((pair for pair in splits if set(pair) <= set(names)), splits[0])
+
+
+def _model(found: DiscriminantAnalysis, preparation: Preparation) -> Model:
+    """Return the saved form of the rule, which asks only for the columns that it reads."""
+    used, rule = found.coefficients.index, found.rule
+    needed = tuple(
+        step
+        for step in preparation.scalings
+        if used.isin(replace(preparation, scalings=(step,)).axes).any()
+    )
+    preparation = replace(preparation, scalings=needed)
+    if preparation.axes != used.tolist():
+        preparation = preparation.reduced(used, np.equal.outer(preparation.axes, used.tolist()))
+    groups = found.groups.index.tolist()
+    return discriminant_model(
+        preparation, groups, rule.priors, rule.means, rule.covariances, costs=rule.costs
+    )

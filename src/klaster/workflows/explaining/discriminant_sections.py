@@ -1,0 +1,182 @@
+"""The report of a discriminant analysis."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from klaster import charts
+from klaster.charts.wording import counted, number, p_phrase, percent, series
+from klaster.explain.discriminant.result import DiscriminantAnalysis
+from klaster.report.document import Block, Chart, Column, Fact, Facts, Folded, Table, Text
+from klaster.workflows.explaining.outcome import Headings, textbook, titled
+
+_SIGNIFICANT = 0.05
+_BOX_SIGNIFICANT = 0.001  # the test is so sensitive that this is the customary level
+_MOST_MISSED = 50
+_P = Column("p", "p")
+_WILKS = Column("Wilks' λ", "mixed")
+
+
+def sections(found: DiscriminantAnalysis, is_clusters: bool, seed: int) -> dict[str, list[Block]]:
+    """Return the blocks by section. For clusters, no p-value is passed off as a valid one."""
+    parts = {
+        "Can the groups be told apart?": _accuracy(found, is_clusters),
+        "Along which directions?": _functions(found, is_clusters, seed),
+        "By which variables?": _variables(found, is_clusters),
+        "The rule": _rule(found, is_clusters),
+    }
+    return {title: list(blocks) for title, blocks in parts.items()}
+
+
+def _accuracy(found: DiscriminantAnalysis, is_clusters: bool) -> Iterator[Block]:
+    sizes, right = found.groups["size"], found.validated_accuracy
+    guess = sizes.max() / sizes.sum()
+    how = f"{found.folds}-fold cross-validation" if found.folds else "leave-one-out"
+    lead = f"The rule puts {percent(right)} of the rows that it has not seen in their own group."
+    yield Text(lead, "lead", brief=True)
+    if right < guess + 2 * np.sqrt(guess * (1 - guess) / sizes.sum()):
+        yield Text("That is no clear gain on always naming the largest group.", "warning", True)
+    if is_clusters:
+        yield Text(
+            "These groups are clusters. On the variables that made them they are easy to tell "
+            "apart even in noise: this shows how well new rows can be assigned, not that the "
+            "clusters are real. For that, read the verdict of klaster analyze.",
+            "warning",
+            brief=True,
+        )
+    yield from (Text(note, "warning", brief=True) for note in found.notes)
+    facts = [
+        Fact("Validated accuracy", percent(right), f"By {how}: what to expect on new rows."),
+        Fact("On its own rows", percent(found.accuracy), "Resubstitution, which flatters a rule."),
+        Fact("Largest group", percent(guess), "What always naming that group would get right."),
+    ]
+    yield Facts(facts, brief=True)
+    reading = "True groups run down and predicted ones across, so errors lie off the diagonal."
+    title = f"Confusion, by {how}"
+    yield Table("validated_confusion", title, found.validated_confusion, reading, brief=True)
+    if count := int(found.rows["group"].isna().sum()):
+        given = found.rows["predicted"][found.rows["group"].isna()].value_counts()
+        parts = series(f"{number(n)} as {group}" for group, n in given[given > 0].items())
+        yield Text(
+            f"{counted(count, 'row had', 'rows had')} no group. Classified: {parts}.", brief=True
+        )
+    columns: Headings = {
+        "size": "Size",
+        "prior": Column("Prior", "percent"),
+        "validated_accuracy": Column("Right, validated", "percent"),
+        "accuracy": Column("Right, own rows", "percent"),
+    }
+    yield Table("groups", "The groups", found.groups, columns=columns)
+    confusion = Table("confusion", "Confusion, by resubstitution", found.confusion, reading)
+    yield Folded("More on the errors", [confusion, *_missed(found)])
+
+
+def _missed(found: DiscriminantAnalysis) -> Iterator[Block]:
+    rows = found.rows.assign(certainty=found.validated_posteriors.to_numpy().max(axis=1))
+    missed = rows[rows["validated"].notna() & (rows["validated"] != rows["group"])]
+    if len(missed):
+        columns: Headings = {"group": "Group", "validated": "Taken for", "certainty": "Probability"}
+        yield Table(
+            "missed",
+            "The surest errors",
+            missed.nlargest(_MOST_MISSED, "certainty")[list(columns)],
+            "A row that the rule is sure belongs elsewhere may have been given the wrong group.",
+            columns=columns,
+        )
+
+
+def _functions(found: DiscriminantAnalysis, is_clusters: bool, seed: int) -> Iterator[Block]:
+    functions = found.functions
+    is_circular = is_clusters or len(found.steps) > 0
+    yield Chart(
+        "canonical_map",
+        "The rows on the canonical functions",
+        charts.map.spec(found.projection, found.rows["group"], seed=seed),
+        "The functions are the directions along which the groups differ most, in within-group SDs.",
+    )
+    if len(found.steps) and not is_clusters:
+        yield Text("The variables were chosen for their differences, so p is too small.", "note")
+    elif not is_circular and functions["p"].notna().all():
+        count = int((functions["p"] < _SIGNIFICANT).cumprod().sum())
+        total = counted(len(functions), "function")
+        yield Text(f"Bartlett's test finds {count} of the {total} to be beyond chance.")
+    columns: Headings = {
+        "eigenvalue": Column("Eigenvalue", "mixed"),
+        "share": Column("Share", "percent"),
+        "canonical_correlation": "Canonical r",
+        "wilks_lambda": _WILKS,
+        "chi_square": "χ²",
+        "df": "df",
+        "p": _P,
+    }
+    reading = "Each lambda and its test cover that function and all later ones. Near 0 is strong."
+    named = titled(functions.T, "Function").T.astype(functions.dtypes)
+    table = Table("functions", "Canonical functions", named, reading, columns=columns, brief=True)
+    yield textbook(table) if is_circular else table
+    reading = "Each group's mean score on each function."
+    yield Table("centroids", "Group centroids", titled(found.centroids, "Function"), reading)
+
+
+def _variables(found: DiscriminantAnalysis, is_clusters: bool) -> Iterator[Block]:
+    if len(found.steps):
+        yield Text(f"Stepwise selection kept {series(found.coefficients.index, 12)}.", brief=True)
+        columns: Headings = {
+            "variable": "Variable",
+            "entered": "Entered",
+            "f": "F",
+            "wilks_lambda": _WILKS,
+        }
+        reading = "Each step adds the variable that lowers lambda most, or drops a spent one."
+        yield Table("steps", "Stepwise selection", found.steps, reading, columns=columns)
+    strongest = found.variables["wilks_lambda"].dropna().nsmallest(3).index
+    yield Text(f"Taken one at a time, the groups differ most in {series(strongest)}.", brief=True)
+    reading = "Each variable's correlation with each function, within the groups."
+    structure = titled(found.structure, "Function")
+    yield Table("structure", "Structure matrix", structure, reading, style="shaded")
+    yield Table(
+        "standardized_coefficients",
+        "Standardised coefficients",
+        titled(found.standardized_coefficients, "Function"),
+        "What each variable adds, given the others. Correlated variables share their weight.",
+    )
+    columns = {"status": "Status", "wilks_lambda": _WILKS, "f": "F", "p": _P}
+    alone = Table("variables", "Tests of equal group means", found.variables, columns=columns)
+    means = Table("means", "Group means", found.means.T, style="mixed")
+    yield Folded("Each variable alone", [textbook(alone) if is_clusters else alone, means])
+
+
+def _rule(found: DiscriminantAnalysis, is_clusters: bool) -> Iterator[Block]:
+    yield Text("klaster assign applies the rule in model.json to new rows.")
+    box = found.box_m
+    if np.isfinite(box.p):
+        advice = "They may well be equal."
+        if box.p < _BOX_SIGNIFICANT:
+            rule = "so try --method quadratic" if found.rule.is_linear else "as this rule allows"
+            advice = f"They differ, or the groups are not bell-shaped, {rule}."
+        test = f"Box's M on the groups' covariances is {number(box.m)}"
+        yield Text(f"{test}." if is_clusters else f"{test} ({p_phrase(box.p)}). {advice}")
+    box_table = Table(
+        "box_m",
+        "Box's test",
+        pd.DataFrame([vars(box)]),
+        columns={"m": "M", "chi_square": "χ²", "df": "df", "p": _P},
+    )
+    raw = titled(_with_constants(found.coefficients, found.constants), "Function")
+    fisher = _with_constants(found.classification_coefficients, found.classification_constants)
+    reading = "Under the linear rule with equal costs, a row goes to the group that scores highest."
+    groups = found.groups.index
+    costs = pd.DataFrame(found.rule.costs, groups, groups)
+    tables = [
+        Table("coefficients", "Raw canonical coefficients", raw, style="mixed"),
+        Table(
+            "classification", "Fisher's classification functions", fisher, reading, style="mixed"
+        ),
+        Table("costs", "Costs", costs, "Of putting a row of one group (down) in another (across)."),
+        textbook(box_table) if is_clusters else box_table,
+    ]
+    yield Folded("Coefficients, costs and Box's test", tables)
+
+
+def _with_constants(coefficients: pd.DataFrame, constants: pd.Series) -> pd.DataFrame:
+    return pd.concat([coefficients, constants.to_frame("(constant)").T]).rename_axis("variable")

@@ -1,0 +1,159 @@
+"""``klaster outliers``: from a file to its rows, ranked by how unusual they are."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from klaster import charts
+from klaster.charts.wording import counted, number, series
+from klaster.errors import KlasterError, choose
+from klaster.explain.maps.project import project
+from klaster.explain.outliers import Outliers, outliers, reasons
+from klaster.explain.rings import MOST_ROWS, rings
+from klaster.partitions.options import as_count
+from klaster.report.document import Block, Chart, Table, Text
+from klaster.tables.preparation.fitting import SCALES
+from klaster.workflows.analysis.memory import RowsInMemory
+from klaster.workflows.explaining.outcome import Outcome, of_file
+from klaster.workflows.explaining.rows import (
+    account,
+    group_column,
+    load_complete,
+    plain_columns,
+    rows_file,
+)
+
+_MOST_DRAWN = 30
+_MOST_MAPPED = 500
+_USUAL_MAPPED = 1_800
+_MANY = 10
+
+
+def run_outliers(
+    file: Path,
+    groups: str | None = None,
+    k: int | None = None,
+    min_size: int | None = None,
+    top: int = 20,
+    scale: str = "z",
+    seed: int = 0,
+    **options: Any,
+) -> Outcome:
+    """Rank the rows. The options are those of `klaster.outliers`, and of the preparation."""
+    scale, top = choose("scale", scale, SCALES), as_count("--top", top)
+    if scale in ("rank", "bins"):
+        raise KlasterError(f"The scale {scale} erases outliers. Use z, or auto for skewed columns.")
+    if groups is not None and k is not None:
+        raise KlasterError("Give either --groups or --k, not both.")
+    rows = load_complete(file, options | {"scale": scale}, groups)
+    frame = plain_columns(rows, every_level=True)[0]
+    labels = None if groups is None else group_column(rows, groups)
+    settings: dict[str, Any] = {"k": k, "min_size": min_size, "weights": rows.weights, "seed": seed}
+    found = outliers(frame, labels, top=None, **settings)
+    ranked = _with_rings(found, frame)
+    added = pd.DataFrame(
+        {
+            "outlier_rank": ranked["rank"].array,
+            "outlier_score": ranked["score"].array,
+            "unusual": ranked["unusual"].array,
+            "outlier_ring": ranked["ring"].array,
+            "outlier_reasons": ranked["reasons"].array,
+        }
+    )
+    order = ranked["position"].to_numpy()
+    return Outcome(
+        of_file("Unusual rows", rows.intake.file),
+        f"{counted(found.n_unusual, 'unusual row')} of {len(frame):,}",
+        {
+            "Which rows are unusual?": _listing(replace(found, ranked=ranked), rows, top),
+            "Where they lie": _pictures(replace(found, ranked=ranked), frame, top, seed),
+        },
+        [*account(rows, None if labels is None else labels.name), _method(found, labels)],
+        {"rows_used": len(frame), "limit": found.limit, "n_unusual": found.n_unusual},
+        rows_file("outliers", rows, added.iloc[np.argsort(order)], order),
+    )
+
+
+def _with_rings(found: Outliers, frame: pd.DataFrame) -> pd.DataFrame:
+    ranked = found.ranked
+    leading = ranked.iloc[: min(found.n_unusual, MOST_ROWS)]
+    numbers = np.zeros(len(ranked), np.int64)
+    values = frame.to_numpy()[leading["position"]]
+    numbers[: len(leading)] = rings(values, leading["distance"].to_numpy())
+    return ranked.assign(
+        ring=pd.arrays.IntegerArray(numbers, numbers == 0), reasons=reasons(ranked)
+    )
+
+
+def _listing(found: Outliers, rows: RowsInMemory, top: int) -> Iterator[Block]:
+    ranked, count, total = found.ranked, found.n_unusual, len(found.ranked)
+    lead = f"{counted(count, 'row is', 'rows are')} unusual, of {total:,}."
+    yield Text(lead if count else "No row is unusually far from its cluster.", "lead", brief=True)
+    assert rows.prepared is not None
+    if count - ranked["ring"].count() > _MANY and not rows.prepared.preparation.logged:
+        yield Text(
+            "Long tails alone can give that many. If the columns are skewed amounts, also try "
+            "--scale auto: on logarithms, it finds rows that are odd and not merely large.",
+            "warning",
+            brief=True,
+        )
+    members = ranked[ranked["ring"].notna()].groupby("ring")
+    if members.ngroups:
+        table = members.agg(
+            size=("rank", "size"), rank=("rank", "min"), reasons=("reasons", "first")
+        )
+        table["members"] = [series(group.index, 4) for _, group in members]
+        columns = {"size": "Rows", "rank": "Best rank", "reasons": "Why", "members": "Members"}
+        reading = "Unusual rows that are much like each other, and so may have one cause."
+        yield Table("rings", "Rings", table, reading, columns=columns, brief=True)
+    columns = {ranked.index.name: "Row", "rank": "Rank", "score": "Score", "unusual": "Unusual"}
+    columns |= {"ring": "Ring"} if members.ngroups else {}
+    reading = (
+        "The score is a row's distance from its cluster's centre, as a multiple of the typical "
+        f"one. Above {number(found.limit, 1)} it is unusual."
+    )
+    listed = ranked.iloc[:top].drop(columns=["position", "cluster", "measured_from"])
+    columns |= {"reasons": "Against its cluster"}
+    yield Table("outliers", "The farthest rows", listed, reading, columns=columns, brief=True)
+    variables = rows.prepared.described[rows.prepared.preparation.columns]
+    values = variables.iloc[ranked["position"].iloc[:top]].set_axis(listed.index)
+    yield Table("values", "Their values", values, "In the table's own units.")
+
+
+def _pictures(found: Outliers, frame: pd.DataFrame, top: int, seed: int) -> Iterator[Block]:
+    ranked = found.ranked
+    leading = ranked.iloc[: min(top, _MOST_DRAWN)]
+    spec = charts.bars.spec(leading["score"], "Score", line=found.limit)
+    yield Chart("scores", "The highest scores", spec, "Beyond the dashed line, a row is unusual.")
+    values = frame.iloc[leading["position"]]
+    deviations = values - found.centres.loc[leading["measured_from"]].to_numpy()
+    strongest = deviations.abs().max().nlargest(_MOST_DRAWN).index
+    spec = charts.matrix.spec(deviations.loc[:, frame.columns.isin(strongest)], "Deviation")
+    reading = "How far each row lies from its cluster's centre on each variable, once scaled."
+    yield Chart("deviations", "What makes them so", spec, reading)
+    if not ranked["distance"].any():
+        return
+    count = min(found.n_unusual, _MOST_MAPPED)
+    usual = ranked.iloc[found.n_unusual :]
+    shown = pd.concat(
+        [usual.sample(min(len(usual), _USUAL_MAPPED), random_state=seed), ranked.iloc[:count]]
+    )
+    kinds = np.where(shown["ring"].notna(), "in a ring", shown["unusual"].map({True: "unusual"}))
+    weights = np.where(shown["unusual"], len(shown) / max(count, 1), 1)
+    projection = project(frame.iloc[shown["position"]], weights=weights)
+    spec = charts.map.spec(projection, kinds if count else None, population=len(ranked), seed=seed)
+    reading = "Principal components, in which the unusual rows count as much as all the others."
+    yield Chart("map", "Map", spec, reading)
+
+
+def _method(found: Outliers, labels: pd.Series | None) -> Text:
+    count = counted(len(found.centres), "cluster")
+    clusters = f"{count} found by k-means" if labels is None else f"the groups in {labels.name}"
+    return Text(
+        f"Rows were measured against {clusters}. The rows of a tiny cluster were measured from the "
+        "nearest larger one, so that a few similar outliers cannot vouch for each other."
+    )
