@@ -22,7 +22,7 @@ def run(small_rows=350, large_rows=100_000, huge_rows=10_000_000):
         _python("-c", _USUAL_STACK)  # fills the disk's cache, and matplotlib's own
         imports = {"importing the usual stack": seconds(lambda: _python("-c", _USUAL_STACK))}
         race(f"analyze {small_rows:,} x 5", lambda: _analyze(small), imports, 1 / 2.5)
-        race(f"analyze {small_rows:,} x 5, first run ever", lambda: _first(small), imports, 1 / 15)
+        race(f"analyze {small_rows:,} x 5, first run ever", lambda: _first(small), imports, 0.067)
 
         large = _table_file(folder, large_rows, 10)
         values = overlapping_groups(large_rows, 10)

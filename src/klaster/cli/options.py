@@ -28,6 +28,14 @@ def listed(given: list[str] | None) -> list[str] | None:
 Text = str | None
 Names = list[str] | None
 Seed = Annotated[int, option(None, "N", "Fixes every random choice.")]
+Scheduler = Annotated[
+    Text,
+    option(
+        None,
+        "local|ADDRESS",
+        "Run on Dask, for a table larger than memory. FILE may then be a folder or a quoted glob.",
+    ),
+]
 
 _READ = "Reading the file (decided from the file unless given)"
 

@@ -77,7 +77,9 @@ class Destination:
 
 def stem_of(file: Path) -> str:
     """Return what outputs are named after."""
-    return "input" if file == Path("-") else Path(file.name.removesuffix(".gz")).stem
+    names = (Path(name.removesuffix(".gz")).stem for name in file.parts[::-1])
+    usable = (name for name in names if not set(name) & set("*?") and name.strip("./\\-"))
+    return next(usable, "input")  # a glob's outputs go by its folder
 
 
 def conclude(document: Document, written: str) -> None:

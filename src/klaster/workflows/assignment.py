@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+import numpy as np
 import pandas as pd
 
 from klaster.charts.wording import counted
@@ -15,12 +16,19 @@ def assign_rows(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     return model.assign(table, probabilities=isinstance(model.rule, Normals))
 
 
-def assignment_document(model: Model, assigned: pd.DataFrame) -> Document:
-    """Count the rows, and the unusual ones, in each cluster."""
+def count_assigned(model: Model, assigned: pd.DataFrame) -> pd.DataFrame:
+    """Count the `rows`, and the `unusual` ones, by cluster and last in none. Counts add up."""
+    places = model.centres.index.get_indexer(assigned["cluster"]) % (model.k + 1)
+    unusual = places[assigned["unusual"].to_numpy()]
+    picked = {"rows": places, "unusual": unusual}
+    return pd.DataFrame({name: np.bincount(picked[name], None, model.k + 1) for name in picked})
+
+
+def assignment_document(model: Model, tally: pd.DataFrame) -> Document:
+    """Word what `count_assigned` found."""
     noun, clusters = "cluster" if model.is_numbered else "group", model.centres.index
-    by_cluster = assigned.groupby("cluster")["unusual"]
-    counts = by_cluster.agg(rows="size", unusual="sum").reindex(clusters, fill_value=0)
-    n_placed, n_unusual = int(counts["rows"].sum()), int(assigned["unusual"].sum())
+    counts, n_rows = tally.iloc[:-1].set_axis(clusters), int(tally["rows"].sum())
+    n_placed, n_unusual = int(counts["rows"].sum()), int(tally["unusual"].sum())
     sizes = pd.Series([cluster.size for cluster in model.clusters], clusters)
     counts = counts.assign(share=counts["rows"] / max(n_placed, 1), model_share=sizes / sizes.sum())
     columns: dict[Hashable, str | Column] = {"cluster": Column(noun.title(), "plain")}
@@ -29,10 +37,10 @@ def assignment_document(model: Model, assigned: pd.DataFrame) -> Document:
     columns |= {"rows": "Rows", "share": Column("Share", "percent")}
     columns |= {"model_share": Column("In the model", "percent"), "unusual": "Unusual"}
     blocks: list[Block] = [
-        Text(f"Assigned {n_placed:,} of {counted(len(assigned), 'row')}.", "lead", brief=True),
+        Text(f"Assigned {n_placed:,} of {counted(n_rows, 'row')}.", "lead", brief=True),
         Table("assigned", f"Rows by {noun}", counts, columns=columns, brief=True),
     ]
-    if n_unplaced := len(assigned) - n_placed:
+    if n_unplaced := n_rows - n_placed:
         reason = f"In no {noun}, for a missing value or as noise: {counted(n_unplaced, 'row')}."
         blocks.append(Text(reason, "warning", brief=True))
     if n_unusual:

@@ -1,17 +1,23 @@
 """Read a workflow's file, and tell the user at once what was out of the ordinary."""
 
 import logging
+from collections.abc import Iterable
 
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.read import read_source
-from klaster.tables.reading.source import Source
+from klaster.tables.reading.source import Decision, Source
 from klaster.tables.writing.atomic import Location
 
 
 def read_aloud(path: Location, options: ReadOptions) -> Source:
     """Read the file. Its decisions come before the work, since they may explain a later error."""
     source = read_source(path, options)
-    for decision in source.decisions:
+    announce(source.decisions)
+    return source
+
+
+def announce(decisions: Iterable[Decision]) -> None:
+    """Tell the user the decisions that are not routine."""
+    for decision in decisions:
         if not decision.routine:
             logging.getLogger("klaster").info("%s", decision)
-    return source

@@ -1,10 +1,22 @@
 """``klaster analyze``."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Annotated
 
 from klaster.cli.clustering_options import Preparing, Tuning, clustering_keywords, pairs
-from klaster.cli.options import OUTPUT, Input, Names, Output, Seed, Text, Variables, listed, option
+from klaster.cli.options import (
+    OUTPUT,
+    Input,
+    Names,
+    Output,
+    Scheduler,
+    Seed,
+    Text,
+    Variables,
+    listed,
+    option,
+)
 from klaster.errors import choose
 
 _EXTRAS = ("centres", "schedule", "newick")
@@ -43,6 +55,7 @@ def analyze(
     ] = None,
     draws: Annotated[int, option(None, "N", "Null draws in the test for clusters.")] = 100,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find the clusters in a table, judge them, and write a report, the rows and a model."""
     from klaster.cli.publishing import Destination, Writer
@@ -53,27 +66,40 @@ def analyze(
     asked_format = more.format and choose("format", more.format, FORMATS)
     extras = {choose("file to save", name, _EXTRAS) for name in listed(more.save) or ()}
     options = clustering_keywords(source, variables, preparing, tuning)
-    analysis = run(
-        options.pop("file"),
-        k=k,
-        method=method,
-        merge=merge and [listed([group]) for group in merge],
-        names=pairs("--names", listed(names)) or None,
-        draws=draws,
-        seed=seed,
-        **options,
-    )
-    form = analysis.source.form
-    suffix = asked_format or form.format
-    files: dict[str, Writer] = {
-        f"clusters.{suffix}": analysis.save_rows,
-        "results.json": analysis.save,
-        "model.json": analysis.model.save,
-    }
-    if "centres" in extras:
-        files[f"centres.{suffix}"] = lambda path: write_table(analysis.centres, path, form)
-    if "newick" in extras:
-        files["tree.nwk"] = analysis.save
-    if "schedule" in extras:
-        files[f"schedule.{suffix}"] = lambda path: write_table(analysis.schedule, path, form)
-    destination.publish(analysis.document, files)
+    with _workers(scheduler, asked_format):
+        analysis = run(
+            options.pop("file"),
+            k=k,
+            method=method,
+            merge=merge and [listed([group]) for group in merge],
+            names=pairs("--names", listed(names)) or None,
+            draws=draws,
+            seed=seed,
+            scheduler=scheduler,
+            **options,
+        )
+        form = analysis.source.form
+        suffix = asked_format or form.format
+        files: dict[str, Writer] = {
+            f"clusters.{suffix}": analysis.save_rows,
+            "results.json": analysis.save,
+            "model.json": analysis.model.save,
+        }
+        if "centres" in extras:
+            files[f"centres.{suffix}"] = lambda path: write_table(analysis.centres, path, form)
+        if "newick" in extras:
+            files["tree.nwk"] = analysis.save
+        if "schedule" in extras:
+            files[f"schedule.{suffix}"] = lambda path: write_table(analysis.schedule, path, form)
+        destination.publish(analysis.document, files)
+
+
+def _workers(scheduler: Text, rows_format: Text) -> AbstractContextManager[None]:
+    """Keep one Dask cluster for both the analysis and its files."""
+    if scheduler is None:
+        return nullcontext()
+    from klaster.workflows.on_dask.workers import workers_at
+    from klaster.workflows.on_dask.writing import check_suffix
+
+    check_suffix(f"clusters.{rows_format or 'parquet'}")
+    return workers_at(scheduler)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from klaster.cli.options import Input, option
+from klaster.cli.options import Input, Scheduler, option
 
 
 def assign(
@@ -15,21 +15,32 @@ def assign(
         Path | None,
         option(None, "FILE", "A .csv, .xlsx, .sav or .parquet. By default, named after the file."),
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Put new rows in the clusters of a saved model, and flag those that fit none."""
     from klaster.cli.publishing import conclude, stem_of
     from klaster.tables.writing.atomic import check_output, output_group
     from klaster.tables.writing.write import format_of, write_rows
-    from klaster.workflows.assignment import assign_rows, assignment_document
+    from klaster.workflows.assignment import assign_rows, assignment_document, count_assigned
     from klaster.workflows.model.model import load_model
 
     inputs = [model, source.file]
     if out:
         check_output(out, inputs)
         format_of(out)
+    if scheduler is not None:
+        from klaster.workflows.on_dask.assign import assign_on_dask
+
+        out = out or Path(f"{stem_of(source.file)}-assigned.parquet")
+        with output_group(inputs):
+            summary = assign_on_dask(
+                load_model(model), source.file, source.read_options(), scheduler, out
+            )
+        conclude(summary, f"Wrote {out}.")
+        return
     loaded, read = load_model(model), source.read()
     assigned = assign_rows(loaded, read.table)
     out = out or Path(f"{stem_of(source.file)}-assigned.{read.form.format}")
     with output_group(inputs):
         write_rows(read, assigned, out)
-    conclude(assignment_document(loaded, assigned), f"Wrote {out}.")
+    conclude(assignment_document(loaded, count_assigned(loaded, assigned)), f"Wrote {out}.")

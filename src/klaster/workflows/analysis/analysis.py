@@ -18,7 +18,6 @@ from klaster.report.page.html import to_notebook_html
 from klaster.report.terminal import print_summary
 from klaster.tables.reading.source import Source
 from klaster.tables.writing.atomic import Location, atomic_output
-from klaster.tables.writing.write import write_rows
 from klaster.trees.tree import Tree
 from klaster.workflows.analysis.findings import Findings
 from klaster.workflows.analysis.outputs import Outputs
@@ -80,8 +79,7 @@ class Analysis(Findings):
     @cached_property
     def memberships(self) -> pd.DataFrame:
         """Each row's cluster (down) in each solution (across, by k)."""
-        labels = {k: self._outputs.labels(each).array for k, each in self._partitions.items()}
-        return pd.DataFrame(labels, self.labels.index).rename_axis(columns="k")
+        return self._outputs.memberships(self._partitions)
 
     @cached_property
     def assignments(self) -> pd.DataFrame:
@@ -90,8 +88,7 @@ class Analysis(Findings):
         `cluster_name` if clusters are named, `cluster_k2`... for a range of k, and
         `probability_1`... for a mixture.
         """
-        others = self._partitions if self.settings.k_range else {}
-        return self._outputs.assignments(self._partition, self.model, others)
+        return self._outputs.assignments(self._partition, self.model, self._others)
 
     @cached_property
     def model(self) -> Model:
@@ -216,7 +213,7 @@ class Analysis(Findings):
 
     def save_rows(self, path: Location) -> None:
         """Write every input row with its `assignments`, as .csv, .xlsx, .sav or .parquet."""
-        write_rows(self.source, self.assignments, path)
+        self._outputs.save_rows(self._partition, self.model, self._others, path)
 
     def save_figures(self, folder: Location, format: str = "png") -> None:
         """Write each of the report's charts into `folder`, as png, svg or pdf."""
@@ -258,6 +255,10 @@ class Analysis(Findings):
         return {
             k: self._partition if k == self.k else self._study.partitions[k] for k in self.solutions
         }
+
+    @property
+    def _others(self) -> dict[int, Partition]:
+        return self._partitions if self.settings.k_range else {}
 
     def _place(self, cluster: Any) -> int:
         return find_cluster(self._clusters, cluster, is_numbered=True)

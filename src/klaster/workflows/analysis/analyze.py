@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from klaster.errors import KlasterError
+from klaster.tables.reading.limits import TooLargeError
 from klaster.workflows.analysis.analysis import Analysis
-from klaster.workflows.analysis.loading import load_rows, split_options
+from klaster.workflows.analysis.loading import is_dask_frame, load_rows, split_options
 from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.analysis.methods import cluster_rows
-from klaster.workflows.analysis.outputs import Outputs
+from klaster.workflows.analysis.outputs import OutputsInMemory
+from klaster.workflows.analysis.recipe import command_line, plain_options
 from klaster.workflows.analysis.settings import Settings
 from klaster.workflows.analysis.study import Study
 
@@ -30,7 +33,8 @@ def analyze(
     Parameters
     ----------
     data
-        A pandas or Polars DataFrame, a 2-D array, or the path of a file.
+        A pandas or Polars DataFrame, a 2-D array, or the path of a file. For a table larger than
+        memory: a Dask DataFrame, or a file, folder or glob with a `scheduler`.
     columns, exclude
         The columns to cluster on, or those to ignore. By default, the numeric measures.
     label
@@ -68,6 +72,8 @@ def analyze(
         `method` names, such as "hdbscan"; the number of null `draws`; `merge` and `names`, as
         `Analysis.merge` and `Analysis.rename` take them; and for a file, those of `read_table`.
 
+        Dask: the `scheduler`, "local" or an address. A Dask DataFrame uses the current client.
+
     Returns
     -------
     Analysis
@@ -81,10 +87,20 @@ def analyze(
     main = {"columns": columns, "exclude": exclude, "label": label, "k": k, "method": method}
     main |= {"metric": metric, "scale": scale, "weights": weights, "seed": seed}
     settings, reading = split_options(main | options)
-    return analyze_rows(load_rows(data, settings, reading), settings)
+    if settings.scheduler is not None or is_dask_frame(data):
+        from klaster.workflows.on_dask.analyze import analyze_on_dask
+
+        return analyze_on_dask(data, settings, reading)
+    try:
+        rows = load_rows(data, settings, reading)
+    except TooLargeError as error:
+        on_dask = plain_options(settings, reading) | {"scheduler": "local"}
+        command = command_line("analyze", str(data), on_dask)
+        raise KlasterError(f"{error} For Parquet and CSV, that is:\n{command}") from error
+    return analyze_rows(rows, settings)
 
 
 def analyze_rows(rows: RowsInMemory, settings: Settings) -> Analysis:
     """Cluster rows that are already prepared, and study the clusters."""
     study = Study(rows, rows.intake, cluster_rows(rows, settings), settings)
-    return Analysis.of(study, Outputs(rows))
+    return Analysis.of(study, OutputsInMemory(rows))

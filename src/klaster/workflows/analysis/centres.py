@@ -2,12 +2,14 @@
 
 import logging
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from klaster import progress
+from klaster.arrays import Ints
 from klaster.errors import KlasterError, listing
 from klaster.kernels.partitions.rows import nearest_centres
 from klaster.kernels.partitions.sample import summary_rows
@@ -19,6 +21,7 @@ from klaster.tables.reading.read import read_table
 from klaster.workflows.analysis.findings import KMeansFit, MixtureFit
 from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.analysis.partition import Clustering, Partition, Stored
+from klaster.workflows.analysis.rows import Block
 from klaster.workflows.analysis.settings import MOST_CLUSTERS, Settings
 from klaster.workflows.model.rules import Centres, Normals
 
@@ -102,11 +105,16 @@ def _from_centres(rows: RowsInMemory, settings: Settings) -> Clustering:
         found = kmeans(rows.points, init=points, weights=rows.weights, **options)
         return Clustering("kmeans", {k: _kmeans_partition(found)}, k, recluster="kmeans")
     used, groups = np.unique(nearest_centres(rows.points, points)[0], return_inverse=True)
-    if len(used) < k:
+    return classified(centres, used, Stored(groups))
+
+
+def classified(centres: pd.DataFrame, used: Ints, groups: Callable[[Block], Ints]) -> Clustering:
+    """Make a cluster of each centre that is `used`. `groups` gives a row's place among those."""
+    if len(used) < len(centres):
         idle = listing(centres.index.delete(used))
         logging.getLogger("klaster").info("No row is nearest to %s.", idle)
     clusters = np.arange(len(used))
-    partition = Partition(Stored(groups), clusters, Centres(points[used], clusters))
+    partition = Partition(groups, clusters, Centres(centres.to_numpy()[used], clusters))
     return Clustering("kmeans", {len(used): partition}, len(used), names=list(centres.index[used]))
 
 

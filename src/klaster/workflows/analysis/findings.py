@@ -1,6 +1,7 @@
 """What an analysis found, as plain data. None of it but the tree grows with the table."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -47,6 +48,8 @@ class Intake:
         Each column's part, and the fitted steps. None for a matrix of distances.
     reduction
         The reduction, if there was one.
+    variable_labels
+        By column, the labels of an SPSS or Stata file.
     """
 
     file: str
@@ -61,6 +64,7 @@ class Intake:
     roles: Roles | None = None
     preparation: Preparation | None = None
     reduction: Reduction | None = None
+    variable_labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ import pandas as pd
 from klaster.arrays import Floats
 from klaster.errors import KlasterError, choose
 from klaster.explain.variables.reduction import Reduction, reduction
-from klaster.kernels.scatter import scatter
+from klaster.kernels.scatter import Scatter, scatter
 from klaster.tables.inputs import as_frame, as_weights, is_frame
+from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.fitting import OrderedRows
 from klaster.tables.preparation.prepared import Prepared, prepare
 from klaster.tables.reading.options import ReadOptions
@@ -44,8 +45,10 @@ def load_rows(
 ) -> RowsInMemory:
     """Read `data` if it is a path, and prepare it without the columns `set_aside`."""
     is_file = isinstance(data, str | os.PathLike)
-    if not is_file and reading != ReadOptions():
-        raise KlasterError("Options such as sheet and encoding are for a file: pass its path.")
+    if settings.scheduler is not None or is_dask_frame(data):
+        raise KlasterError("Only analyze and assign run on Dask. Pass a sample in memory.")
+    if not is_file:
+        refuse_reading_options(reading)
     is_matrix = settings.metric == "precomputed" or (settings.similarity and not settings.metric)
     if is_file:
         source = read_aloud(data, reading)
@@ -62,13 +65,29 @@ def load_rows(
     return _table_rows(source, settings, intake)
 
 
+def is_dask_frame(data: Any) -> bool:
+    """Recognise a Dask DataFrame, without importing Dask."""
+    return hasattr(type(data), "__dask_graph__") and hasattr(data, "columns")
+
+
+def refuse_reading_options(reading: ReadOptions) -> None:
+    """Refuse them for a table that is no file."""
+    if reading != ReadOptions():
+        raise KlasterError("Options such as sheet and encoding are for a file: pass its path.")
+
+
+def require_two_rows(n_used: int) -> None:
+    """Refuse a table with nothing to compare."""
+    if n_used < 2:
+        raise KlasterError(f"Clustering needs at least 2 rows, and only {n_used} is usable.")
+
+
 def _table_rows(source: Source, settings: Settings, intake: "partial[Intake]") -> RowsInMemory:
     metric = settings.metric or "euclidean"
     options = settings.given("label", "weights", *_FOR_VARIABLES)
     prepared = prepare(source.table, metric=metric, **options)
     places = np.flatnonzero(prepared.kept)
-    if len(places) < 2:
-        raise KlasterError(f"Clustering needs at least 2 rows, and only {len(places)} is usable.")
+    require_two_rows(len(places))
     weights = np.ones(len(places)) if prepared.weights is None else prepared.weights
     prepared, reduced = _reduced(prepared, weights, settings)
     taken = intake(
@@ -80,6 +99,7 @@ def _table_rows(source: Source, settings: Settings, intake: "partial[Intake]") -
         prepared.roles,
         prepared.preparation,
         reduced,
+        source.form.variable_labels,
     )
     names = _row_names(source, prepared, is_file=bool(taken.file))
     space = prepared_space(prepared.preparation, prepared.matrix, names)
@@ -98,10 +118,20 @@ def _reduced(
         )
     rows = OrderedRows(prepared.matrix, weights, prepared.order)
     sums = rows.summarise(lambda values, counts: scatter(values, weights=counts))
-    axes = pd.Index(prepared.preparation.axes)
+    preparation, found = reduced_preparation(prepared.preparation, sums, settings)
+    matrix = preparation.apply(prepared.values)
+    return replace(prepared, preparation=preparation, matrix=matrix), found
+
+
+def reduced_preparation(
+    preparation: Preparation, sums: Scatter, settings: Settings
+) -> tuple[Preparation, Reduction]:
+    """Add the reduction that the settings ask for, given the scatter of all the prepared rows."""
+    assert settings.reduce
+    axes = pd.Index(preparation.axes)
     found = reduction(sums, axes, settings.reduce, settings.n_axes, settings.seed)
     matrix = found.linear.coefficients
-    return prepared.reduced(found.loadings.columns, matrix, -found.linear.centre @ matrix), found
+    return preparation.reduced(found.loadings.columns, matrix, -found.linear.centre @ matrix), found
 
 
 def _row_names(source: Source, prepared: Prepared, is_file: bool) -> pd.Index:
@@ -143,8 +173,7 @@ def _matrix_rows(
     counts = as_weights(weights, space.n_rows)
     places = np.flatnonzero(counts)
     n_used, n_left = len(places), space.n_rows - len(places)
-    if n_used < 2:
-        raise KlasterError(f"Clustering needs at least 2 rows, and only {n_used} is usable.")
+    require_two_rows(n_used)
     left_out = {"no_weight": n_left} if n_left else {}
     taken = intake(n_used, left_out, {}, weights is not None, "precomputed")
     return RowsInMemory(

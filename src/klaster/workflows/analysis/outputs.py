@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from klaster.arrays import Floats, Ints
 from klaster.errors import KlasterError, choose
 from klaster.kernels.moments import moments
 from klaster.tables.reading.source import Source
+from klaster.tables.writing.atomic import Location
+from klaster.tables.writing.write import with_index, write_rows
 from klaster.workflows.analysis.findings import Solution
 from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.analysis.partition import Partition, numbered
@@ -18,27 +21,55 @@ from klaster.workflows.model.building import build_model, distances_model
 from klaster.workflows.model.model import Model
 from klaster.workflows.model.rules import Normals
 
+Others = Mapping[int, Partition]
+
+
+class Outputs(Protocol):
+    """The outputs of a table, in memory or on Dask."""
+
+    @property
+    def source(self) -> Source:
+        """The table's path and form."""
+
+    def labels(self, partition: Partition) -> pd.Series:
+        """Return each row's cluster."""
+
+    def memberships(self, partitions: Mapping[int, Partition]) -> pd.DataFrame:
+        """Return each row's cluster, by k."""
+
+    def cluster_of(self, row: object, partition: Partition) -> int:
+        """Return the cluster of a named row."""
+
+    def model(self, partition: Partition, method: str, solution: Solution) -> Model:
+        """Build the model."""
+
+    def assignments(self, partition: Partition, model: Model, others: Others) -> pd.DataFrame:
+        """Return the columns to add to the table."""
+
+    def save_rows(self, partition: Partition, model: Model, others: Others, path: Location) -> None:
+        """Write the table with those columns."""
+
 
 @dataclass(frozen=True, eq=False)
-class Outputs:
-    """The outputs of a table in memory."""
+class OutputsInMemory:
+    """The `Outputs` of a table in memory."""
 
     rows: RowsInMemory
 
     @property
     def source(self) -> Source:
         """The table as it is written back: an index that names the rows becomes a column."""
-        source = self.rows.source
-        if source.table.index.name is None and source.table.index.dtype.kind == "i":
-            return source
-        return Source.of(source.table.reset_index(allow_duplicates=True))
+        return with_index(self.rows.source)
 
     def labels(self, partition: Partition) -> pd.Series:
         """Return each of the table's rows' cluster from 1, and <NA> for none."""
-        codes = np.full(len(self.rows.source.table), -1)
-        codes[self.rows.places] = self._codes(partition)
-        labels = pd.arrays.IntegerArray(codes + 1, codes < 0)
+        labels = label_array(self._on_table(self._codes(partition), -1))
         return pd.Series(labels, self.rows.source.table.index, name="cluster", copy=False)
+
+    def memberships(self, partitions: Mapping[int, Partition]) -> pd.DataFrame:
+        """Return the `labels` of each partition, by k."""
+        labels = {k: self.labels(each).array for k, each in partitions.items()}
+        return pd.DataFrame(labels, self.rows.source.table.index).rename_axis(columns="k")
 
     def cluster_of(self, row: object, partition: Partition) -> int:
         """Return the cluster, from 0, of the first row with this name."""
@@ -58,24 +89,22 @@ class Outputs:
         labels, rule = numbered(self._codes(partition)), partition.numbered_rule
         return build_model(self.rows.prepared, labels, method, names=solution.names, rule=rule)
 
-    def assignments(
-        self, partition: Partition, model: Model, others: Mapping[int, Partition]
-    ) -> pd.DataFrame:
+    def assignments(self, partition: Partition, model: Model, others: Others) -> pd.DataFrame:
         """Return the columns to add to the table, with one for each of the `others` by k."""
-        labels, prepared = self.labels(partition), self.rows.prepared
-        columns = {"cluster": labels.array}
-        if model.names:
-            names = [model.names.get(number, str(number)) for number in range(1, model.k + 1)]
-            places = labels.to_numpy(np.int64, na_value=0) - 1
-            columns["cluster_name"] = pd.array(names, "str").take(places, allow_fill=True)
-        columns["distance"] = self._on_table(self._distances(self._codes(partition), model))
-        columns |= {f"cluster_k{k}": self.labels(other).array for k, other in others.items()}
+        codes, prepared = self._codes(partition), self.rows.prepared
+        more = {k: self._on_table(self._codes(other), -1) for k, other in others.items()}
+        distances = self._on_table(self._distances(codes, model))
+        columns = added_columns(model, self._on_table(codes, -1), distances, more)
         if prepared and isinstance(partition.rule, Normals):
             chances = partition.rule.posterior(prepared.matrix)
             for cluster in range(partition.k):
                 summed = chances[:, partition.clusters == cluster].sum(axis=1)
                 columns[f"probability_{cluster + 1}"] = self._on_table(summed)
-        return pd.DataFrame(columns, labels.index, copy=False)
+        return pd.DataFrame(columns, self.rows.source.table.index, copy=False)
+
+    def save_rows(self, partition: Partition, model: Model, others: Others, path: Location) -> None:
+        """Write every row with its `assignments`, in the format of the path's suffix."""
+        write_rows(self.source, self.assignments(partition, model, others), path)
 
     def _codes(self, partition: Partition) -> Ints:
         return np.concatenate(self.rows.map(partition.codes))
@@ -87,7 +116,24 @@ class Outputs:
         centres = moments(rows.points, codes, model.k, rows.weights).mean
         return np.where(codes < 0, np.nan, np.linalg.norm(rows.points - centres[codes], axis=1))
 
-    def _on_table(self, values: Floats) -> Floats:
-        column = np.full(len(self.rows.source.table), np.nan)
+    def _on_table(self, values: Floats | Ints, unused: float = np.nan) -> Any:
+        column = np.full(len(self.rows.source.table), unused)
         column[self.rows.places] = values
         return column
+
+
+def label_array(codes: Ints) -> Any:
+    """Turn clusters from 0, with -1 for none, into clusters from 1, with <NA> for none."""
+    return pd.arrays.IntegerArray(codes + 1, codes < 0)
+
+
+def added_columns(
+    model: Model, codes: Ints, distances: Floats, others: Mapping[int, Ints]
+) -> dict[str, Any]:
+    """Name the columns for some rows' clusters from 0, their distances, and `others` by k."""
+    columns = {"cluster": label_array(codes)}
+    if model.names:
+        names = [model.names.get(number, str(number)) for number in range(1, model.k + 1)]
+        columns["cluster_name"] = pd.array(names, "str").take(codes, allow_fill=True)
+    columns["distance"] = distances
+    return columns | {f"cluster_k{k}": label_array(other) for k, other in others.items()}

@@ -85,6 +85,7 @@ class Settings:
     names: Mapping[Any, str] | None = None
     draws: int = 100
     seed: int = 0
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         checked = {
