@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 import klaster as kl
@@ -7,7 +8,7 @@ from klaster.report.document import ByK, Cards, Chart, Command, Table, Text
 from klaster.report.page.html import to_html
 from klaster.workflows.sections.document import analysis_document
 from tests import reference
-from tests.charts import marks, scene
+from tests.charts import marks, scene, texts
 
 PENGUINS = reference.DATA / "penguins.csv"
 
@@ -102,3 +103,13 @@ def test_unusual_runs_are_worded_and_drawn(run):
     for chart in document.find(Chart):
         drawn = scene(chart.spec)
         assert any(marks(drawn, kind) for kind in ("symbol", "rect", "rule", "area")), chart.name
+
+
+def test_a_files_variable_labels_are_shown(tmp_path):
+    table = pd.DataFrame(blobs(), columns=["q1", "q2", "q3"])
+    pyreadstat.write_sav(table, tmp_path / "survey.sav", column_labels={"q1": "Trust in <banks>"})
+    document = analysis_document(analyse(tmp_path / "survey.sav", k=2))
+    tables = {table.name: table.frame for table in document.find(Table)}
+    assert tables["roles"]["label"]["q1"] == tables["means"]["label"]["q1"] == "Trust in <banks>"
+    (means,) = (chart.spec for chart in document.find(Chart) if chart.name == "means")
+    assert "q1: Trust in <banks>" in texts(scene(means), "axis-label")

@@ -39,7 +39,7 @@ def draw_histogram(values: Floats, clusters: Ints, key: Key, title: str) -> Spec
 
 def bar_count(n_rows: float) -> int:
     """Return how many bars suit a histogram of that many rows."""
-    return int(np.clip(2 * np.sqrt(n_rows), 8, 60))
+    return int(np.clip(1.4 * np.sqrt(n_rows), 8, 60))
 
 
 def stacked_bars(

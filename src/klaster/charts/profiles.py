@@ -1,7 +1,7 @@
 """How the clusters differ: their means and their distributions."""
 
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from klaster.explain.profiles.profile import Profile
 
 Variables = Sequence[Hashable] | None
+Titles = Mapping[Any, str] | None
 
 _MOST_MEANS = 30
 _MOST_DISTRIBUTIONS = 9
@@ -39,7 +40,9 @@ _Z_TITLE = "SDs from the overall mean"
 
 
 @chart
-def means(profile: "Profile", *, variables: Variables = None, names: Names = None) -> Spec:
+def means(
+    profile: "Profile", *, variables: Variables = None, names: Names = None, titles: Titles = None
+) -> Spec:
     """Draw each cluster's means with their 95% intervals, in standard deviations.
 
     Parameters
@@ -50,14 +53,17 @@ def means(profile: "Profile", *, variables: Variables = None, names: Names = Non
         The measures to show. By default, the 30 on which the clusters differ most.
     names
         Names for clusters, by their numbers.
+    titles
+        Longer names for variables, such as an SPSS file's labels, to show after their own.
     """
     key = Key.of(profile.clusters.index, names)
     chosen, note = _strongest(profile, variables, _MOST_MEANS)
+    shown = _titled(profile, chosen, titles)
     data = _cells(profile, chosen, key, "z", "z_low", "z_high", "mean")
     count = len(key.numbers)
     step = min(4, 22 / count)
     shift = {"yOffset": {"expr": f"(datum.place - {(count - 1) / 2}) * {step}"}}
-    y = places("variable", profile.overall.index[chosen], grid=True)
+    y = places("variable", shown, grid=True)
     where = {"x": quantity("z", _Z_TITLE), "y": y}
     colour = key.colour()
     point = {"type": "point", "filled": True, "size": 70 if count < 7 else 48, "opacity": 1}
@@ -81,20 +87,23 @@ def means(profile: "Profile", *, variables: Variables = None, names: Names = Non
     z = [0, *(value for value in data.columns["z"] if value is not None)]
     where["x"]["scale"] = {"domain": [min(z) - 0.4, max(z) + 0.4], "nice": False}
     row_height = 44 if len(chosen) <= 8 else 30
-    tip = _tip(profile, chosen, key, "'mean ' + " + _written("mean"))
+    tip = _tip(shown, key, "'mean ' + " + _written("mean"))
     return fluid(data, layers, row_height * len(chosen), transform=[tip], **note)
 
 
 @chart
-def mean_matrix(profile: "Profile", *, variables: Variables = None, names: Names = None) -> Spec:
+def mean_matrix(
+    profile: "Profile", *, variables: Variables = None, names: Names = None, titles: Titles = None
+) -> Spec:
     """Shade each cluster's means, for many variables or clusters. The options are as in `means`."""
     key = Key.of(profile.clusters.index, names)
     chosen, note = _strongest(profile, variables, _MOST_SHADED)
+    shown = _titled(profile, chosen, titles)
     captions = list(key.captions.values())
     width = max(min(100, 620 // len(captions)), 14)
     where = {
         "x": places("place", captions, key.title, orient="top", labelLimit=width),
-        "y": places("variable", profile.overall.index[chosen]),
+        "y": places("variable", shown),
     }
     shade = shades("z", "Shade: SDs from the overall mean", 2)
     ink = {"expr": f"abs(datum.z) > 1.3 ? 'white' : '{INK}'"}
@@ -102,26 +111,29 @@ def mean_matrix(profile: "Profile", *, variables: Variables = None, names: Names
     if width >= 40:
         text = {"type": "text", "fontSize": 10, "fill": ink, "text": {"expr": _written("mean")}}
         layers.append(layer(text, **where, tooltip=TIP))
-    tip = _tip(profile, chosen, key, "'mean ' + " + _written("mean"))
+    tip = _tip(shown, key, "'mean ' + " + _written("mean"))
     data = _cells(profile, chosen, key, "z", "mean")
     height = (22 if len(chosen) <= 30 else 16) * len(chosen)
     return figure(data, layers, width * len(captions), height, transform=[tip], **note)
 
 
 @chart
-def distributions(profile: "Profile", *, variables: Variables = None, names: Names = None) -> Spec:
+def distributions(
+    profile: "Profile", *, variables: Variables = None, names: Names = None, titles: Titles = None
+) -> Spec:
     """Draw box plots by cluster in the variables' own units, from the 5th to the 95th percentile.
 
     The options are as in `means`. By default there are up to nine variables.
     """
     key = Key.of(profile.clusters.index, names)
     chosen, note = _strongest(profile, variables, _MOST_DISTRIBUTIONS)
+    shown = _titled(profile, chosen, titles)
     data = _cells(profile, chosen, key, "p05", "q1", "median", "q3", "p95")
     captions = key.numbers if key.title == "Cluster" else list(key.captions.values())
     y, colour = places("place", captions), key.colour(legend=bool(names))
     across = 2 if len(chosen) in (1, 2, 4) else 3
     views = []
-    for place, name in enumerate(profile.overall.index[chosen]):
+    for place, name in enumerate(shown):
         x = quantity("p05", name, tickCount=4, titleLimit=210, labelOverlap=True, labelSeparation=6)
         if data.columns["form"][place] == _LARGE_FORM:
             x["axis"]["format"] = "~s"
@@ -146,7 +158,7 @@ def distributions(profile: "Profile", *, variables: Variables = None, names: Nam
             {"layer": layers, "transform": [{"filter": f"datum.variable == {place}"}], **size}
         )
     middle = f"'median ' + {_written('median')} + ', middle half ' + {_written('q1')}"
-    tip = _tip(profile, chosen, key, f"{middle} + ' to ' + {_written('q3')}")
+    tip = _tip(shown, key, f"{middle} + ' to ' + {_written('q3')}")
     return panels(views, across, data=data, transform=[tip], **note)
 
 
@@ -175,6 +187,12 @@ def _strongest(profile: "Profile", variables: Variables, most: int) -> tuple[Int
     )
 
 
+def _titled(profile: "Profile", chosen: Ints, titles: Titles) -> list[str]:
+    known = titles or {}
+    names = profile.overall.index[chosen]
+    return [f"{name}: {known[name]}" if known.get(name) else str(name) for name in names]
+
+
 def _cells(profile: "Profile", chosen: Ints, key: Key, *statistics: str) -> Data:
     place, variable = np.indices((len(key.numbers), len(chosen))).reshape(2, -1)
     # Variables differ in their units, so their numbers go as lists, which are not rounded.
@@ -196,6 +214,6 @@ def _written(field: str) -> str:
     return f"(isValid(datum.{field}) ? format(datum.{field}, datum.form) : '')"
 
 
-def _tip(profile: "Profile", chosen: Ints, key: Key, numbers: str) -> Spec:
-    variable = lookup(dict(enumerate(profile.overall.index[chosen])), "datum.variable")
+def _tip(shown: list[str], key: Key, numbers: str) -> Spec:
+    variable = lookup(dict(enumerate(shown)), "datum.variable")
     return {"calculate": f"{key.tip()} + '\\n' + {variable} + ': ' + {numbers}", "as": "tip"}

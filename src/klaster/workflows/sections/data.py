@@ -91,12 +91,14 @@ def _roles(intake: Intake) -> Table:
     logged = intake.preparation.logged if intake.preparation else []
     roles = intake.roles.table
     frame = roles.assign(
+        label=roles.index.map(intake.variable_labels.get),
         use=roles["role"].map(_ROLES),
         why=roles["reason"].map(REASONS),
         logged=roles.index.isin(logged),
         missing=roles.index.map(intake.missing_values).astype("Int64"),
     )
-    columns = {"use": "Role", "why": "Why"}
+    columns = {"label": "Label"} if intake.variable_labels else {}
+    columns |= {"use": "Role", "why": "Why"}
     columns |= {"logged": "Logged"} if logged else {}
     columns |= {"missing": "Missing"} if intake.missing_values else {}
     reading = "Only the columns that were clustered on can shape the clusters."

@@ -1,6 +1,6 @@
 """How the clusters differ."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ def differences(findings: Findings, solution: Solution) -> Iterator[Block]:
     if solution.differences:
         yield from _leading_variables(solution.differences.anova)
     if len(profile.overall):
-        yield from _measures(profile, solution)
+        yield from _measures(profile, solution, findings.intake.variable_labels)
     if len(profile.categories):
         shares = _category_shares(profile, solution)
         is_long = len(shares.frame) > LONGEST_OPEN_TABLE
@@ -54,12 +54,12 @@ def _leading_variables(anova: pd.DataFrame) -> Iterator[Text]:
         )
 
 
-def _measures(profile: Profile, solution: Solution) -> Iterator[Block]:
+def _measures(profile: Profile, solution: Solution, titles: Mapping[str, str]) -> Iterator[Block]:
     names, n_measures = solution.names, len(profile.overall)
     lines = Chart(
         "means",
         "Plot of means",
-        charts.means.spec(profile, names=names),
+        charts.means.spec(profile, names=names, titles=titles),
         "Each mark is a cluster's mean, in standard deviations (SDs) from the mean of all rows. "
         "Its bar is the 95% interval.",
     )
@@ -67,13 +67,13 @@ def _measures(profile: Profile, solution: Solution) -> Iterator[Block]:
         yield lines
     else:
         reading = "Each mean in its own units. Red is above the overall mean, and blue below it."
-        spec = charts.mean_matrix.spec(profile, names=names)
+        spec = charts.mean_matrix.spec(profile, names=names, titles=titles)
         yield Chart("mean_matrix", "Means at a glance", spec, reading)
         yield Folded(lines.title, [lines])
     yield Chart(
         "distributions",
         "Distributions by cluster",
-        charts.distributions.spec(profile, names=names),
+        charts.distributions.spec(profile, names=names, titles=titles),
         "A box holds the middle half of a cluster, and its line 90%. The black mark is the median.",
     )
     by_cluster = profile.measures["mean"].to_numpy().reshape(-1, n_measures).T
@@ -83,6 +83,9 @@ def _measures(profile: Profile, solution: Solution) -> Iterator[Block]:
         [*profile.clusters.index, "all"],
     )
     columns = cluster_columns(solution) | {"all": Column("All rows", "mixed")}
+    if titles:
+        means["label"] = means.index.map(titles.get)
+        columns = {"label": "Label", **columns}
     table = Table("means", "Means", means, "In each variable's own units.", columns=columns)
     yield Folded("Table of means", [table])
 
