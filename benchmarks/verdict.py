@@ -6,8 +6,9 @@ The rules were tuned on the seeds below 1,000. These figures come from other see
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
 
-import numpy as np
 import pandas as pd
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
@@ -49,7 +50,7 @@ def on_noise(case, routes=(assess, analyze), draws=19):
 
 def on_groups(case, routes=(assess, analyze), draws=19):
     table, k = recipes.groups(*case)
-    row = {"shape": case[0], "apart": case[1]}
+    row = {"shape": case[0]}
     for route in routes:
         found = route(table, draws)
         row[f"separated_{route.__name__}"] = found.verdict == "separated"
@@ -65,7 +66,7 @@ def mixture_is_wrong(case):
 
 
 def rejects_normal_noise(case):
-    family, number, method = case
+    method, family, number = case
     table = recipes.noise(family, number)
     return {
         "method": method,
@@ -85,24 +86,22 @@ def _show(title, rows, by):
     print(f"\n{title}, % of {len(table)} tables\n{shares.round(1).to_string()}", flush=True)
 
 
-def run(seeds_of_noise=60, seeds_at_six=48, seeds_nearer=18, seeds_of_test=102):
-    def seeds(count):
-        return range(FIRST_SEED, FIRST_SEED + count)
+def run(seeds_of_noise=36, seeds_at_six=30, seeds_nearer=12, seeds_of_test=60):
+    def cases(count, *families):
+        seeds = range(FIRST_SEED, FIRST_SEED + count)
+        return [(*family, seed) for family in product(*families) for seed in seeds]
 
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(mp_context=context, initializer=_one_thread) as pool:
-        cases = [(family, seed) for family in recipes.NOISE for seed in seeds(seeds_of_noise)]
-        _show("Noise called separated", pool.map(on_noise, cases), "family")
-        for apart in (6, 5, 4, 3):
-            count = seeds_at_six if apart == 6 else seeds_nearer
-            cases = [(shape, apart, seed) for shape in recipes.SHAPES for seed in seeds(count)]
-            rows = pd.DataFrame(pool.map(on_groups, cases)).drop(columns="apart")
-            rows["mixture_bic"] = np.array(list(pool.map(mixture_is_wrong, cases)))
-            _show(f"Groups {apart} SDs apart (the peers' columns are wrong k)", rows, "shape")
-        cases = [
-            (family, seed, method)
-            for method in ("kmeans", "ward")
-            for family in ("normal", "correlated")
-            for seed in seeds(seeds_of_test)
-        ]
-        _show("Normal noise rejected at 0.05", pool.map(rejects_normal_noise, cases), "method")
+        noise = cases(seeds_of_noise, recipes.NOISE)
+        _show("Noise called separated", pool.map(on_noise, noise), "family")
+        clear = cases(seeds_at_six, recipes.SHAPES, [6])
+        rows = pd.DataFrame(pool.map(on_groups, clear))
+        rows["mixture_bic"] = list(pool.map(mixture_is_wrong, clear))
+        _show("Groups 6 SDs apart (a criterion's column is its wrong k)", rows, "shape")
+        for apart in (5, 4, 3):
+            nearer = cases(seeds_nearer, recipes.SHAPES, [apart])
+            rows = pool.map(partial(on_groups, routes=[assess]), nearer)
+            _show(f"Groups {apart} SDs apart", rows, "shape")
+        normal = cases(seeds_of_test, ["kmeans", "ward"], ["normal", "correlated"])
+        _show("Normal noise rejected at 0.05", pool.map(rejects_normal_noise, normal), "method")

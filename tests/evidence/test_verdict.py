@@ -87,7 +87,7 @@ def test_a_large_table_shows_a_group_of_two_percent():
     values = np.random.default_rng(0).normal(size=(100_000, 6))
     values[:2000, 0] += 7
     found = assess(values)
-    assert (found.verdict, found.gaps.n_groups) == ("separated", 2)
+    assert (found.verdict, found.k) == ("separated", 2)
 
 
 @pytest.mark.parametrize("kind", ["wiggle", "rounded", "partly rounded", "uniform"])

@@ -16,7 +16,7 @@ from klaster.tables.inputs import as_frame
 from klaster.trees.space import Space, as_space
 
 _LANDMARKS = 300
-_MATCHING_METRICS = ("hamming", "jaccard")
+MATCHING_METRICS = ("hamming", "jaccard")
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,16 @@ class Original:
         """Keep the rows at `positions`."""
         return replace(self, table=self.table.iloc[positions].reset_index(drop=True))
 
-    def points(self, table: pd.DataFrame, weights: Floats) -> Floats:
-        """Return the coordinates of the rows of `table`, on axes that its weighted rows fix."""
+    def points(self, table: pd.DataFrame, weights: Floats, is_direct: bool = False) -> Floats:
+        """Return the coordinates of the rows of `table`, on axes that its weighted rows fix.
+
+        With `is_direct`, they are the transformed columns themselves, whatever the metric.
+        """
         rows = self.transform(table)
         if isinstance(rows, Space):
-            return coordinates(rows, weights)
+            return (
+                rows.values if is_direct and rows.values is not None else coordinates(rows, weights)
+            )
         return np.require(rows, np.float64, "CAWE")
 
 
@@ -57,7 +62,7 @@ def original_of(X: Any, space: Space, options: dict[str, Any]) -> Original | Non
     if isinstance(X, Space) or space.values is None or space.coordinates is not None:
         return None
     table = as_frame(X)
-    if space.metric in _MATCHING_METRICS:  # here 0 and 1 are names, with nothing between them
+    if space.metric in MATCHING_METRICS:  # here 0 and 1 are names, with nothing between them
         return Original(table.astype(object), lambda rows: as_space(rows, space.metric, **options))
     return Original(table, lambda rows: as_space(rows, space.metric, **options))
 

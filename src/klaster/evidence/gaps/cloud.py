@@ -13,7 +13,7 @@ from klaster.evidence.gaps.discreteness import (
     shuffled_with_correlations,
     step,
 )
-from klaster.evidence.original import Original, coordinates, principal_axes
+from klaster.evidence.original import MATCHING_METRICS, Original, coordinates, principal_axes
 from klaster.explain.axes import LinearMap
 from klaster.kernels.threads import single_threaded_blas
 from klaster.trees.space import Space
@@ -22,8 +22,8 @@ GAP_ROWS = 20_000
 _SHUFFLED_ROWS = 4_000
 _AXES_ROWS = 2_000
 _MOST_AXES = 50
-# These make lumps of one smooth cloud: of its two ends, or of its rows with the same signs.
-_LUMPY_METRICS = ("cosine", "correlation", "canberra")
+# These see only directions, and the two ends of one long cloud point two ways.
+_ANGLES = ("cosine", "correlation")
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,11 @@ def make_cloud(
 ) -> Cloud:
     """Dither the original columns of `rows` by their steps, and only then transform them."""
     counts, rng = weights[rows] / weights[rows].mean(), np.random.default_rng([seed, 1])
+    is_direct = _has_plain_columns(space, original)
     if original is None:
-        source = Original(pd.DataFrame(coordinates(space.take(rows), counts)), np.asarray)
+        sample = space.take(rows)
+        points = sample.values if is_direct else coordinates(sample, counts)
+        source = Original(pd.DataFrame(points), np.asarray)
     else:
         source = original.take(rows)
     table, is_category = source.table, source.is_category
@@ -67,34 +70,42 @@ def make_cloud(
     discrete = is_category.copy()
     discrete[measures] = [is_discrete(column) for column in numbers.T]
     steps = np.array([step(column) for column in numbers.T])
-    is_lumpy = original is not None and space.metric in _LUMPY_METRICS and not is_category.any()
+    by_angle = original is not None and space.metric in _ANGLES and not is_category.any()
     stacked = pd.concat(
-        [table, *_shuffles(table, counts, discrete, is_lumpy, rng)], ignore_index=True
+        [table, *_shuffles(table, counts, discrete, by_angle, rng)], ignore_index=True
     )
     rounded = measures[steps > 0]
     if len(rounded):
         exact = stacked.iloc[:, rounded].to_numpy(np.float64, na_value=np.nan)
         stacked.isetitem(list(rounded), dithered(exact, steps[steps > 0], rng))
-    values = source.points(stacked, np.append(counts, np.zeros(len(stacked) - len(rows))))
+    fixing = np.append(counts, np.zeros(len(stacked) - len(rows)))
+    values = source.points(stacked, fixing, is_direct)
     if original is not None and not is_category.any():  # a scale such as bins makes new steps
         values = dithered(values, np.array([step(each) for each in values[: len(rows)].T]), rng)
     fitted = slice(min(len(rows), _AXES_ROWS if values.shape[1] > _MOST_AXES else GAP_ROWS))
     centre, _, directions = principal_axes(values[fitted], counts[fitted])
     scores = LinearMap(centre, directions[:, :_MOST_AXES]).apply(values)
     own, without_discrete, mixed = np.split(scores, [len(rows), 2 * len(rows)])
-    return Cloud(rows, own, counts, without_discrete, mixed, space.coordinates is None)
+    return Cloud(rows, own, counts, without_discrete, mixed, not is_direct)
+
+
+def _has_plain_columns(space: Space, original: Original | None) -> bool:
+    """Say whether gaps can be sought in the columns, which principal coordinates would bend."""
+    if space.values is None or space.has_gaps or space.metric in MATCHING_METRICS:
+        return False
+    return space.metric != "gower" or not (original is None or original.is_category.any())
 
 
 def _shuffles(
-    table: pd.DataFrame, weights: Floats, discrete: Flags, is_lumpy: bool, rng: np.random.Generator
+    table: pd.DataFrame, weights: Floats, discrete: Flags, by_angle: bool, rng: np.random.Generator
 ) -> list[pd.DataFrame]:
     """Return the tables for `Cloud.without_discrete` and `Cloud.shuffled`, if they are needed."""
-    if not (is_lumpy or discrete.any()):
+    if not (by_angle or discrete.any()):
         return []
     n_copies, every = max(_SHUFFLED_ROWS, len(table)), np.ones_like(discrete)
     marks = (np.arange(n_copies) + 0.5) * len(table) / n_copies
     repeated = table.iloc[np.searchsorted(np.cumsum(weights), marks)]  # in step with the weights
-    if is_lumpy:  # every column is in doubt
+    if by_angle:  # every column is in doubt
         with single_threaded_blas():
             return [shuffled(table, every, rng), shuffled_with_correlations(repeated, rng)]
     return [shuffled(table, discrete, rng), shuffled(repeated, every, rng)]

@@ -17,7 +17,7 @@ def category_columns(table: pd.DataFrame) -> Flags:
 
 
 def is_discrete(column: Floats) -> bool:
-    """Say whether the column has few values, a heap at zero or an end, or heaps at round numbers."""
+    """Say whether a column has few values, a heap at zero or an end, or heaps at round numbers."""
     levels, counts = _levels(column)
     if len(levels) < 2 or len(levels) <= min(_MOST_LEVELS, counts.sum() / 2):
         return len(levels) > 1
@@ -57,7 +57,7 @@ def shuffled(table: pd.DataFrame, columns: Flags, rng: np.random.Generator) -> p
 
 
 def shuffled_with_correlations(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """Rearrange each column's numbers into the ranks of one normal cloud with their correlations."""
+    """Reorder each column's numbers by the ranks of one normal cloud with their correlations."""
     values = table.to_numpy(np.float64, na_value=np.nan, copy=True)
     ranks = np.nan_to_num(table.rank(pct=True).to_numpy(np.float64) - 0.5)
     factor = np.linalg.qr(ranks - ranks.mean(axis=0), mode="r")

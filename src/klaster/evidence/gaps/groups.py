@@ -24,6 +24,7 @@ from klaster.kernels.threads import single_threaded_blas
 GAP_P = 0.01
 FIRM_P = 1e-4
 GAP_VALLEY = 0.4
+_CURVED_GAP_VALLEY = 0.25  # a bend thins the rows out too
 LEAST_ROWS = 5
 
 
@@ -36,8 +37,8 @@ class Gaps:
     pairs
         For each two clusters, `first` and `second`: whether they are `neighbours`, with no third
         between them; Hartigan's `dip` along the line that joins them, and its `p`; the density in
-        the `valley` as a share of the lower peak; whether they differ on `discrete` columns (or under
-        a metric that makes lumps), so that `p` and `valley` must also beat a shuffled table; and `has_gap`.
+        the `valley` as a share of the lower peak; whether they differ on `discrete` columns (or by
+        angle alone), so that `p` and `valley` must also beat a shuffled table; and `has_gap`.
         Tiny clusters are not tested.
     groups
         The clusters, in sets that run into each other. Gaps lie between any two sets.
@@ -96,7 +97,7 @@ def find_gaps(cloud: Cloud, codes: Ints, sizes: Ints, clusters: pd.Index) -> Gap
                 tests[at] = _test(lines.between(first, second), counts[:, at])
                 are_neighbours[at] = lines.are_neighbours(first, second)
     dips, p, valleys, is_discrete = tests.T
-    has_gap = (p <= GAP_P) & (valleys <= GAP_VALLEY)
+    has_gap = (p <= GAP_P) & (valleys <= (_CURVED_GAP_VALLEY if cloud.is_curved else GAP_VALLEY))
     first, second = clusters[tested[pairs[:, 0]]], clusters[tested[pairs[:, 1]]]
     table = {
         "neighbours": are_neighbours,

@@ -13,6 +13,7 @@ from klaster.kernels.scatter import scatter
 _LEAST_LEAN = 0.05
 _LEAN_IF_CURVED = 10.0
 _TUBE_SHARE = 0.9
+_LEAST_CONTINUOUS_SHARE = 0.75
 
 
 class Line(NamedTuple):
@@ -50,15 +51,17 @@ class Lines:
         self.lengths = _squares(self.points)
         # A row in no cluster may fill a valley, so it joins the nearest, but moves no centre.
         self.pull = np.where(codes >= 0, cloud.weights, 0.0)
-        owners = np.where(codes >= 0, codes, self._nearest(cloud.values, sums.mean))
+        owners = np.where(codes >= 0, codes, _excess(cloud.values, sums.mean).argmin(axis=1))
         self.members = [np.flatnonzero(owners == cluster) for cluster in range(n_clusters)]
         self.residuals = _squares(cloud.values @ rounding - centres[owners])
-        self.shuffled_members: list[Floats] = []
-        if len(cloud.shuffled):
+        self.has_shuffles = len(cloud.shuffled) > 0
+        if self.has_shuffles:
             remains = scatter(cloud.without_discrete, codes, n_clusters, cloud.weights).mean
             self.continuous_centres = remains @ to_span
-            cells, mixed = self._nearest(cloud.shuffled, sums.mean), cloud.shuffled @ to_span
-            self.shuffled_members = [mixed[cells == cluster] for cluster in range(n_clusters)]
+            self.shuffled = cloud.shuffled @ to_span
+            # A row belongs to every centre that ties for nearest.
+            tolerance = 1e-9 * np.trace(sums.total) / sums.weight.sum()
+            self.shuffled_cells = tolerance >= _excess(cloud.shuffled, sums.mean).T
 
     def between(self, first: int, second: int) -> Line | None:
         """Return the line from one cluster to another, or None if they lie on top of each other."""
@@ -79,7 +82,7 @@ class Lines:
         is_other[own] = False
         shuffled = None
         if self._rests_on_discrete(first, second, direction):
-            mixed = np.concatenate([self.shuffled_members[first], self.shuffled_members[second]])
+            mixed = self.shuffled[self.shuffled_cells[first] | self.shuffled_cells[second]]
             shuffled = ((mixed - start) @ direction / length - length / 2 - origin) / unit
         return Line(
             (np.concatenate([low, high]) - origin) / unit,
@@ -121,15 +124,17 @@ class Lines:
         return places
 
     def _rests_on_discrete(self, first: int, second: int, direction: Floats) -> bool:
-        if not self.shuffled_members:
+        if not self.has_shuffles:
             return False
         remaining = self.continuous_centres[second] - self.continuous_centres[first]
-        return bool(remaining @ direction < 0.75 * (direction @ direction))
+        return bool(remaining @ direction < _LEAST_CONTINUOUS_SHARE * (direction @ direction))
 
-    @staticmethod
-    def _nearest(values: Floats, centres: Floats) -> Ints:
-        nearest: Ints = (_squares(centres) - 2 * values @ centres.T).argmin(axis=1)
-        return nearest
+
+def _excess(values: Floats, centres: Floats) -> Floats:
+    """Return rows x centres: the squared distance, less that to the row's nearest centre."""
+    squares: Floats = _squares(centres) - 2 * (values @ centres.T)
+    squares -= squares.min(axis=1, keepdims=True)
+    return squares
 
 
 def _squares(vectors: Floats) -> Floats:

@@ -95,6 +95,15 @@ class _Partition:
         sizes = np.bincount(groups.codes[weights > 0] + 1, minlength=len(groups.names) + 1)[1:]
         return _Partition(groups.codes[rows], sizes, groups.names)
 
+    def merged(self, groups: tuple[tuple[Any, ...], ...]) -> "_Partition":
+        numbers = np.full(len(self.names) + 1, -1)
+        for number, names in enumerate(groups):
+            numbers[self.names.get_indexer(names)] = number
+        sizes = np.array(
+            [self.sizes[numbers[:-1] == number].sum() for number in range(len(groups))]
+        )
+        return _Partition(numbers[self.codes], sizes, pd.RangeIndex(len(groups)))
+
     def gaps(self, cloud: Cloud) -> Gaps:
         return find_gaps(cloud, self.codes, self.sizes, self.names)
 
@@ -161,6 +170,11 @@ def assess(
     if len(ordinary) < len(rows) and count_distinct(space.take(rows[ordinary])) >= max(ks[0], 2):
         partitions = partition(ordinary)
     found = _weigh(space, counts, cloud, partitions, original, method, None, draws, seed)
+    n_groups = found.gaps.n_groups
+    if n_groups > 1 and n_groups in partitions and found.at(n_groups).gaps.n_groups < n_groups:
+        # Only a finer partition found the groups, so they replace the one that missed them.
+        partitions[n_groups] = partitions[found.k].merged(found.gaps.groups)
+        found = _weigh(space, counts, cloud, partitions, original, method, None, draws, seed)
     return found if labels is None else found.judge(labels)
 
 
