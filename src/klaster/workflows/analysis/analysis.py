@@ -20,12 +20,12 @@ from klaster.tables.reading.source import Source
 from klaster.tables.writing.atomic import Location, atomic_output
 from klaster.trees.tree import Tree
 from klaster.workflows.analysis.findings import Findings
+from klaster.workflows.analysis.methods.partition import Partition
 from klaster.workflows.analysis.outputs import Outputs
-from klaster.workflows.analysis.partition import Partition
 from klaster.workflows.analysis.recipe import recorded_options
-from klaster.workflows.analysis.study import Study
-from klaster.workflows.analysis.summaries import list_rows
-from klaster.workflows.analysis.tree_questions import branch_holding, named_schedule
+from klaster.workflows.analysis.studying.study import Study
+from klaster.workflows.analysis.studying.summaries import list_rows
+from klaster.workflows.analysis.studying.tree_questions import branch_holding, named_schedule
 from klaster.workflows.model.clusters import Cluster, Part, find_cluster, merged, renamed
 from klaster.workflows.model.model import Model
 from klaster.workflows.results import write_document, write_figures

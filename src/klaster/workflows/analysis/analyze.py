@@ -7,11 +7,11 @@ from klaster.tables.reading.limits import TooLargeError
 from klaster.workflows.analysis.analysis import Analysis
 from klaster.workflows.analysis.loading import is_dask_frame, load_rows, split_options
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.analysis.methods import cluster_rows
+from klaster.workflows.analysis.methods.choice import cluster_rows
 from klaster.workflows.analysis.outputs import OutputsInMemory
 from klaster.workflows.analysis.recipe import command_line, plain_options
 from klaster.workflows.analysis.settings import Settings
-from klaster.workflows.analysis.study import Study
+from klaster.workflows.analysis.studying.study import Study
 
 
 def analyze(

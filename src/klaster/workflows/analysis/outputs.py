@@ -15,7 +15,7 @@ from klaster.tables.writing.atomic import Location
 from klaster.tables.writing.write import with_index, write_rows
 from klaster.workflows.analysis.findings import Solution
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.analysis.partition import Partition, numbered
+from klaster.workflows.analysis.methods.partition import Partition, numbered
 from klaster.workflows.analysis.rows import SAMPLE_ROWS
 from klaster.workflows.model.building import build_model, distances_model
 from klaster.workflows.model.model import Model

@@ -11,7 +11,7 @@ from klaster.tables.reading.options import ReadOptions
 from klaster.workflows.analysis.analysis import Analysis
 from klaster.workflows.analysis.loading import is_dask_frame, refuse_reading_options
 from klaster.workflows.analysis.settings import Settings, as_list, flag
-from klaster.workflows.analysis.study import Study
+from klaster.workflows.analysis.studying.study import Study
 from klaster.workflows.on_dask.copies import Copies
 from klaster.workflows.on_dask.loading import choose_rows, prepare_rows
 from klaster.workflows.on_dask.methods import cluster_slabs

@@ -20,11 +20,11 @@ from klaster.partitions.options import as_count
 from klaster.partitions.two_step import USUAL_LEAVES, leaf_centres, tree_of_leaves
 from klaster.trees.linkage import LINKAGES
 from klaster.trees.space import as_space
-from klaster.workflows.analysis.centres import classified, given_centres
 from klaster.workflows.analysis.findings import KMeansFit
-from klaster.workflows.analysis.hierarchy import cut_tree
-from klaster.workflows.analysis.methods import ks_to_try
-from klaster.workflows.analysis.partition import Clustering, Partition
+from klaster.workflows.analysis.methods.centres import classified, given_centres
+from klaster.workflows.analysis.methods.choice import ks_to_try
+from klaster.workflows.analysis.methods.hierarchy import cut_tree
+from klaster.workflows.analysis.methods.partition import Clustering, Partition
 from klaster.workflows.analysis.rows import Block, Summaries
 from klaster.workflows.analysis.settings import Settings
 from klaster.workflows.model.rules import Centres

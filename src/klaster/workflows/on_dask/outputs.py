@@ -14,8 +14,8 @@ from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.reading.source import Form, Source
 from klaster.tables.writing.atomic import Location
 from klaster.workflows.analysis.findings import Solution
+from klaster.workflows.analysis.methods.partition import Partition
 from klaster.workflows.analysis.outputs import added_columns, label_array
-from klaster.workflows.analysis.partition import Partition
 from klaster.workflows.analysis.rows import Block, Sample
 from klaster.workflows.model.building import summarised_model
 from klaster.workflows.model.model import Model

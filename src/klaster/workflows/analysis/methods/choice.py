@@ -5,11 +5,11 @@ from klaster.evidence.sampling import count_distinct
 from klaster.partitions.auto import auto_method
 from klaster.partitions.lloyd import require_distinct
 from klaster.trees.space import Space
-from klaster.workflows.analysis.centres import by_kmeans, by_mixture
-from klaster.workflows.analysis.foreign import by_foreign
-from klaster.workflows.analysis.hierarchy import by_tree, by_two_step
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.analysis.partition import Clustering
+from klaster.workflows.analysis.methods.centres import by_kmeans, by_mixture
+from klaster.workflows.analysis.methods.foreign import by_foreign
+from klaster.workflows.analysis.methods.hierarchy import by_tree, by_two_step
+from klaster.workflows.analysis.methods.partition import Clustering
 from klaster.workflows.analysis.settings import TREE_METHODS, Settings
 
 _USUAL_KS = range(2, 11)

@@ -14,7 +14,7 @@ from klaster.trees.linkage import linkage
 from klaster.trees.space import Space
 from klaster.trees.tree import Tree
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.analysis.partition import Clustering, Partition, Stored
+from klaster.workflows.analysis.methods.partition import Clustering, Partition, Stored
 from klaster.workflows.analysis.rows import Block
 from klaster.workflows.analysis.settings import MOST_CLUSTERS, Settings
 from klaster.workflows.model.rules import Centres

@@ -12,7 +12,7 @@ from klaster.partitions.foreign import foreign_labels
 from klaster.trees.memory import require_room
 from klaster.trees.space import Space
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.analysis.partition import Clustering, Partition, Stored
+from klaster.workflows.analysis.methods.partition import Clustering, Partition, Stored
 from klaster.workflows.analysis.settings import FOREIGN_CLASSES, MOST_CLUSTERS, Settings
 
 

@@ -23,9 +23,9 @@ from klaster.kernels.threads import run_tasks
 from klaster.tables.inputs import Matrix
 from klaster.tables.preparation.fitted import Preparation
 from klaster.workflows.analysis.findings import Solution
-from klaster.workflows.analysis.partition import numbered
+from klaster.workflows.analysis.methods.partition import numbered
 from klaster.workflows.analysis.rows import Rows, Sample
-from klaster.workflows.analysis.summaries import Counted, Measured, measure_clusters
+from klaster.workflows.analysis.studying.summaries import Counted, Measured, measure_clusters
 
 # A matrix of columns x columns is decomposed for each k.
 _MOST_COLUMNS = 500

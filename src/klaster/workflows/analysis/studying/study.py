@@ -17,12 +17,12 @@ from klaster.evidence.verdict.assessment import Assessment, assess_partitions
 from klaster.tables.preparation.fitted import Preparation
 from klaster.trees.space import Space
 from klaster.workflows.analysis.findings import Intake, Solution
-from klaster.workflows.analysis.partition import Clustering, Partition, numbered
+from klaster.workflows.analysis.methods.partition import Clustering, Partition, numbered
 from klaster.workflows.analysis.rows import SAMPLE_ROWS, Block, Rows, Sample
 from klaster.workflows.analysis.settings import Settings
-from klaster.workflows.analysis.solutions import Describer
-from klaster.workflows.analysis.summaries import Counted, count_clusters
-from klaster.workflows.analysis.tree_questions import cophenetic, tied_cuts
+from klaster.workflows.analysis.studying.solutions import Describer
+from klaster.workflows.analysis.studying.summaries import Counted, count_clusters
+from klaster.workflows.analysis.studying.tree_questions import cophenetic, tied_cuts
 from klaster.workflows.model.space import prepared_space
 
 _LEAST_SAMPLED = 50

@@ -10,7 +10,7 @@ from klaster.errors import KlasterError
 from klaster.evidence.sampling import shuffled_rows
 from klaster.trees.space import Space, as_space
 from klaster.trees.tree import Tree
-from klaster.workflows.analysis.hierarchy import build_tree
+from klaster.workflows.analysis.methods.hierarchy import build_tree
 from klaster.workflows.analysis.rows import Sample
 
 _EXACT_ROWS = 5_000

@@ -20,7 +20,7 @@ from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.reading.read import read_table
 from klaster.workflows.analysis.findings import KMeansFit, MixtureFit
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.analysis.partition import Clustering, Partition, Stored
+from klaster.workflows.analysis.methods.partition import Clustering, Partition, Stored
 from klaster.workflows.analysis.rows import Block
 from klaster.workflows.analysis.settings import MOST_CLUSTERS, Settings
 from klaster.workflows.model.rules import Centres, Normals
