@@ -50,7 +50,7 @@ def build_model(
     weights = np.ones(len(labels)) if prepared.weights is None else prepared.weights
     rows = OrderedRows(matrix, weights, prepared.order)
     groups = np.maximum(labels - 1, -1)
-    sizes = np.bincount(groups[rows.order] + 1, weights[rows.order], k + 1)[1:]
+    sizes = np.bincount(groups[rows.order] + 1, weights[rows.order], k + 1)[1:].astype(float)
 
     means = ruler.centres(matrix[rows.order], groups[rows.order], k, weights[rows.order])
     picked = rows.picked()

@@ -1,6 +1,7 @@
 """`analyze` for a Dask DataFrame, or for files and a scheduler."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ def analyze_on_dask(data: Any, settings: Settings, reading: ReadOptions) -> Anal
     """Cluster and describe all the rows where they are. Only summaries and samples come back."""
     workers, is_file = workers_at(settings.scheduler), isinstance(data, str | os.PathLike)
     check_settings(settings)
+    if settings.scheduler:  # A report is handed on, so it shows no address. Any gives the same.
+        settings = replace(settings, scheduler="local")
     if not is_file:
         refuse_reading_options(reading)
         if not is_dask_frame(data):

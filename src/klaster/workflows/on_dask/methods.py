@@ -115,7 +115,7 @@ def _by_kmeans(
     spread = moments(points, weights=weights)
     tol = 0 if is_whole else _SETTLED * np.sqrt((spread.squares / spread.weight).mean())
     starting = settings.given("init", "n_init", "max_iter", "tol", "seed")
-    stopping = {"tol": float(tol)} | settings.given("max_iter", "tol")
+    stopping: dict[str, Any] = {"tol": float(tol)} | settings.given("max_iter", "tol")
     partitions = {}
     for done, k in enumerate(ks):
         progress.report("k-means", done / len(ks))

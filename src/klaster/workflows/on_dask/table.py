@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from klaster.errors import KlasterError
 from klaster.tables.preparation.variables import named_table
@@ -105,11 +106,18 @@ def _rules(part: Part) -> Mapping[str, Rule]:
 
 def _on_part(task: Callable[[Part], Any], number: int, partition: Piece | pd.DataFrame) -> Any:
     name = str(partition) if isinstance(partition, Piece) else f"partition {number}"
-    with _placed(name):
-        with _reading():
-            is_piece = isinstance(partition, Piece)
-            source = partition.read() if is_piece else Source.of(named_table(partition))
-        return task(Part(number, name, source))
+    try:
+        with _placed(name):
+            return task(Part(number, name, _source(partition)))
+    finally:  # Dask counts what Arrow keeps for later against the worker's limit
+        pa.default_memory_pool().release_unused()
+
+
+def _source(partition: Piece | pd.DataFrame) -> Source:
+    if not isinstance(partition, Piece):
+        return Source.of(named_table(partition))
+    with _reading():
+        return partition.read()
 
 
 @contextmanager

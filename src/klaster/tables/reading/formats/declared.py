@@ -44,11 +44,12 @@ def source_of_columns(
             table[name], told = read_column(column, rule, options)
             notes += told
         elif values.dtype == "float64":
-            table[name] = pd.Series(whole_if_possible(values.to_numpy()))
+            table[name] = pd.Series(whole_if_possible(values.to_numpy()), copy=False)
         else:
             table[name] = values
     rows = pd.RangeIndex(1, len(original) + 1)
-    return Source(pd.DataFrame(table), original, tuple(original.columns), rows, form, tuple(notes))
+    tidy = pd.DataFrame(table, copy=False)
+    return Source(tidy, original, tuple(original.columns), rows, form, tuple(notes))
 
 
 def without_codes(values: pd.Series, codes: Sequence[str]) -> pd.Series:

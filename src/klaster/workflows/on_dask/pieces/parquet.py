@@ -15,8 +15,10 @@ from klaster.tables.reading.formats.parquet import source_of_arrow
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.source import Source
 
-PIECE_BYTES = 56 << 20
+# A task holds about four times as much, beside some 300 MB of libraries.
+PIECE_BYTES = 28 << 20
 
+_TEXT_BYTES = 32
 _BATCH_ROWS = 1 << 15
 _BUFFER_BYTES = 1 << 20
 _DAMAGE = pa.ArrowException, OSError, UnicodeError
@@ -66,11 +68,14 @@ def parquet_pieces(path: Path, file: str, options: ReadOptions) -> list[ParquetP
     if not about.num_rows:
         return []
     unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-    row_bytes = max(8 * about.num_columns, unpacked / about.num_rows)
+    # Repeated values take far more room in memory than the file says.
+    is_text = [column.physical_type == "BYTE_ARRAY" for column in about.schema]
+    row_bytes = max(np.where(is_text, _TEXT_BYTES, 8).sum(), unpacked / about.num_rows)
     most_rows, ends, cuts = max(int(PIECE_BYTES / row_bytes), 1), _group_ends(about), [0]
     while cuts[-1] < about.num_rows:
-        fitting = ends[(ends > cuts[-1]) & (ends <= cuts[-1] + most_rows)]
-        cuts.append(int(fitting[-1]) if len(fitting) else cuts[-1] + most_rows)
+        ahead = ends[ends > cuts[-1]] - cuts[-1]
+        fitting, even_share = ahead[ahead <= most_rows], ahead[0] / np.ceil(ahead[0] / most_rows)
+        cuts.append(cuts[-1] + int(fitting[-1] if len(fitting) else even_share))
     return [ParquetPiece(path, file, options, *rows) for rows in pairwise(cuts)]
 
 

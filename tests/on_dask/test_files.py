@@ -1,0 +1,113 @@
+"""Folders, globs and large files are read as one table."""
+
+import gzip
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import klaster as kl
+from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.read import read_source
+from klaster.workflows.on_dask.pieces import parquet, text
+from klaster.workflows.on_dask.pieces.listing import list_files
+from tests.on_dask import QUICK, sorted_groups, write_files
+
+analyze = partial(kl.analyze, method="kmeans", k="2-3", **QUICK)
+
+
+def joined(pieces):
+    return pd.concat([piece.read().table for piece in pieces], ignore_index=True)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_pieces_of_a_text_file_make_the_whole(tmp_path, monkeypatch, pack):
+    monkeypatch.setattr(text, "PIECE_BYTES", 3000)
+    table = sorted_groups(400).assign(note=[f'строка\n"{row}";\nещё' for row in range(400)])
+    content = "Продажи\n\n" + table.to_csv(index=False, sep=";", decimal=",") + "\nSource: shop\n"
+    path = tmp_path / "rows.csv"
+    path.write_bytes(pack(content.encode("cp1251")))
+    pieces, whole = text.text_pieces(path, path.name, ReadOptions()), read_source(path)
+    assert len(pieces) > 10
+    assert len(whole.table) == 400
+    assert_frame_equal(joined(pieces), whole.table)
+    numbers = np.concatenate([piece.read().row_numbers for piece in pieces])
+    assert numbers.tolist() == whole.row_numbers.tolist()
+
+
+@pytest.mark.parametrize("group_rows", [7, 150, 1000])
+def test_the_pieces_of_a_parquet_file_make_the_whole(tmp_path, monkeypatch, group_rows):
+    monkeypatch.setattr(parquet, "PIECE_BYTES", 5000)
+    monkeypatch.setattr(parquet, "_BATCH_ROWS", 32)
+    table, path = sorted_groups(400), tmp_path / "rows.parquet"
+    table.to_parquet(path, row_group_size=group_rows)
+    pieces = parquet.parquet_pieces(path, path.name, ReadOptions())
+    assert max(piece.stop - piece.start for piece in pieces) < 60
+    assert_frame_equal(joined(pieces), table)
+
+
+def test_files_are_listed_in_their_natural_order(tmp_path):
+    for name in ("p10.csv", "p2.csv", "_SUCCESS", ".p2.csv.crc", "notes.md", "_temporary/p1.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    for given in (tmp_path, tmp_path / "p*.csv"):
+        assert list_files(given) == (tmp_path, [tmp_path / "p2.csv", tmp_path / "p10.csv"])
+    with pytest.raises(kl.KlasterError, match="no Parquet or CSV file"):
+        list_files(tmp_path / "absent" / "*.csv")
+
+
+def test_csv_files_that_differ_harmlessly_are_one_table(address, tmp_path):
+    table = sorted_groups(300).round(2).assign(late=[None] * 200 + ["x", "y"] * 50)
+    table.loc[:99, "c"] = table.loc[:99, "c"].round()
+    table.loc[100:119, "kind"] = "NORTH"
+    folder = write_files(table, tmp_path / "rows", [100, 100, 200], "csv", float_format="%g")
+    table[200:].iloc[:, ::-1].to_csv(folder / "part3.csv", index=False)
+    (folder / "part4.csv").touch()
+    table.to_csv(tmp_path / "whole.csv", index=False)
+    found, expected = analyze(folder / "*.csv", scheduler=address), analyze(tmp_path / "whole.csv")
+    assert_frame_equal(found.profile.categories, expected.profile.categories)
+    found.save_rows(tmp_path / "found.parquet")
+    expected.save_rows(tmp_path / "expected.parquet")
+    assert_frame_equal(*(pd.read_parquet(tmp_path / f"{n}.parquet") for n in ("found", "expected")))
+
+
+def test_folder_keys_are_columns_and_a_stored_index_is_no_measure(address, tmp_path):
+    import dask.dataframe as dd
+
+    table = sorted_groups(300).sample(frac=1, random_state=0)
+    dd.from_pandas(table, npartitions=2).to_parquet(
+        tmp_path / "rows", partition_on="kind", compute_kwargs={"scheduler": "sync"}
+    )
+    found = analyze(tmp_path / "rows", scheduler=address)
+    assert found.columns == ["a", "b", "c"]
+    assert found.intake.roles.columns("describes") == ["kind"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            lambda rows: rows.drop(columns="b"),
+            "'part0.parquet' has 'b', which 'part1.parquet' lacks",
+        ),
+        (lambda rows: rows.assign(b="x"), "'b' holds double from 'part0.parquet' on, but .*string"),
+        (lambda rows: rows.assign(b=np.inf), "In 'part1.parquet': .*'b'"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_named(address, tmp_path, change, message):
+    table = sorted_groups(200)
+    folder = write_files(table, tmp_path / "rows", [100])
+    change(table[100:]).to_parquet(folder / "part1.parquet", index=False)
+    with pytest.raises(kl.KlasterError, match=message):
+        analyze(folder, scheduler=address)
+
+
+def test_a_cut_off_file_and_a_table_without_rows_are_refused(address, tmp_path):
+    folder = write_files(sorted_groups(50)[:0], tmp_path / "rows", [0])
+    with pytest.raises(kl.KlasterError, match="no rows of data"):
+        analyze(folder, scheduler=address)
+    (folder / "part1.parquet").write_bytes((folder / "part0.parquet").read_bytes()[:-20])
+    with pytest.raises(kl.KlasterError, match=r"part1\.parquet.*cut off"):
+        analyze(folder, scheduler=address)

@@ -1,0 +1,104 @@
+"""On Dask, the results are those in memory."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import klaster as kl
+from tests.on_dask import MEASURES, QUICK, sorted_groups, write_files
+
+SUMS = ["size", "within_ss", "mean_distance", "max_distance", "exemplar", "farthest"]
+
+
+def assert_same(found, expected):
+    assert found.intake.left_out == expected.intake.left_out
+    assert found.intake.missing_values == expected.intake.missing_values
+    assert_frame_equal(found.intake.roles.table, expected.intake.roles.table)
+    assert_frame_equal(found.centres, expected.centres, rtol=1e-9)
+    assert_frame_equal(found.quality.clusters[SUMS], expected.quality.clusters[SUMS], rtol=1e-9)
+    moments = ["n", "mean", "sd", "min", "max"]
+    assert_frame_equal(found.profile.measures[moments], expected.profile.measures[moments])
+    assert_frame_equal(found.profile.categories, expected.profile.categories)
+    assert list(found.outliers.ranked.index) == list(expected.outliers.ranked.index)
+
+
+def test_the_same_start_gives_the_result_in_memory(address, tmp_path):
+    table = sorted_groups(120_000, apart=3)
+    table.loc[::97, "a"] = np.nan
+    table.loc[77_777, "kind"] = "once"
+    cuts = [0, 5, *range(7000, 120_000, 7000)]  # an empty file, and more than one merge of many
+    folder = write_files(table, tmp_path / "rows", cuts)
+    options = {"centres": table[MEASURES].iloc[[1, 2, 3]], **QUICK}
+    found, expected = kl.analyze(folder, scheduler=address, **options), kl.analyze(table, **options)
+    assert_same(found, expected)
+    assert len(found.solution.fit.history) == len(expected.solution.fit.history) > 3
+
+    shares = np.bincount(found.sample.positions[found.sample.is_typical] // 12_000) / 2000
+    assert shares == pytest.approx(1, abs=0.12)
+    found.save(tmp_path / "report.html")
+    assert "seeded sample" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    found.save_rows(tmp_path / "clusters.parquet")
+    written = pd.read_parquet(tmp_path / "clusters.parquet")
+    assert_frame_equal(written, table.join(expected.assignments), check_dtype=False)
+    found.model.save(tmp_path / "model.json")
+    assigned = kl.load_model(tmp_path / "model.json").assign(table)
+    assert assigned["cluster"].equals(expected.labels)
+
+
+def test_a_dask_frame_with_weights_categories_and_empty_partitions(client):
+    table = sorted_groups(900).set_index("name")
+    table["w"] = np.random.default_rng(1).uniform(0.5, 3, 900) * (table["counter"] >= 5150)
+    table.iloc[400:410, 1] = np.nan
+    frame = dd.from_pandas(table, npartitions=9, sort=False)
+    is_wanted = lambda rows: (rows["counter"] < 5600) | (rows["counter"] >= 5700)  # noqa: E731
+    frame, table = frame[is_wanted(frame)], table[is_wanted(table)]
+    options = {"columns": [*MEASURES, "kind"], "weights": "w", "missing": "impute", **QUICK}
+    options |= {"k": range(2, 5), "method": "kmeans", "names": {1: "first"}}
+    found, expected = kl.analyze(frame, **options), kl.analyze(table, **options)
+    assert (found.k, found.verdict) == (expected.k, expected.verdict)
+    assert_same(found, expected)
+    for name in ("assignments", "memberships"):
+        lazy, known = getattr(found, name), getattr(expected, name)
+        assert_frame_equal(lazy.compute(), known, check_dtype=False, check_index_type=False)
+    assert found.labels.compute().tolist() == expected.labels.tolist()
+    assert_same(found.merge([2, 3]), expected.merge([2, 3]))
+
+
+@pytest.mark.parametrize("method", ["auto", "kmeans"])
+def test_sorted_files_hide_no_group(address, tmp_path, method):
+    table = sorted_groups(110_000)
+    table.loc[109_960:, MEASURES] += [300, 3000, 30_000]
+    folder = write_files(table, tmp_path / "rows", [30_000, 60_000, 109_960])
+    found = kl.analyze(folder, scheduler=address, method=method, k="3-5", scale="z", **QUICK).at(4)
+    assert found.method == method.replace("auto", "two_step")
+    truth = table["kind"].mask(table.index >= 109_960, "remote")
+    assert found.sizes.tolist() == pytest.approx(truth.value_counts().tolist(), abs=3)
+    assert (found.solution.sample_labels == 4).sum() == 40
+    assert found.model.assign(table)["cluster"].value_counts().tolist() == found.sizes.tolist()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "two_step", "linkage": "average", "k": "2-3"},
+        {"method": "kmeans", "reduce": "components", "n_axes": 2, "k": "2-3"},
+        {"centres": [[8, 0, 0], [99, 999, 9999], [0, 80, 0]], "classify_only": True},
+    ],
+)
+def test_the_options_mean_what_they_do_in_memory(client, options):
+    table = sorted_groups(300)
+    found = kl.analyze(dd.from_pandas(table, npartitions=3), **options, **QUICK)
+    expected = kl.analyze(table, **options, **QUICK)
+    assert_same(found, expected)
+    assert found.names == expected.names
+
+
+def test_roles_follow_all_the_rows_and_not_a_sample(client, monkeypatch):
+    monkeypatch.setattr("klaster.workflows.on_dask.survey._SAMPLE_ROWS", 30)
+    table = sorted_groups(2000).assign(rare=0.0, flag=0)
+    table.loc[[700, 1900], "rare"], table.loc[1234, "flag"] = [1.5, 2.5], 1
+    found = kl.analyze(dd.from_pandas(table, npartitions=4), k="2-3", method="kmeans", **QUICK)
+    reasons = found.intake.roles.table["reason"][["counter", "rare", "flag"]]
+    assert reasons.tolist() == ["running_number", "measure", "two_valued"]
