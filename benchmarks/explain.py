@@ -118,7 +118,7 @@ def categorical_maps(n_rows):
         ("mca", kinds, prince.MCA, WRAPPER),
         ("famd", mixed, prince.FAMD, OWN),
     ]:
-        peers = {"prince": lambda p=peer, t=table: p(2).fit(t).row_coordinates(t)}
+        peers = {"prince": lambda p=peer, t=table: p(n_components=2).fit(t).row_coordinates(t)}
         race(
             f"{method}, {n_rows:,} x 10", lambda m=method, t=table: kl.project(t, m), peers, target
         )

@@ -138,6 +138,12 @@ def test_outliers_ranks_planted_accounts_first_and_finds_their_ring():
     assert (rows.index[-1], len(rows), results["rows_used"]) == ("A8", 20_000, 19_999)
 
 
+def test_groups_may_be_true_and_false():
+    PENGUINS.assign(is_gentoo=PENGUINS.species == "Gentoo").to_csv("t.csv", index=False)
+    assert run("outliers t.csv --groups is_gentoo")[1]["rows_used"] == 342
+    assert run("discriminant t.csv --groups is_gentoo")[1]["validated_accuracy"] == 1
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -50,6 +50,15 @@ def test_classical_scaling_is_cmdscales(name):
     assert found.axes.share[:2].sum() == pytest.approx(expected["gof"][1])
 
 
+def test_classical_scaling_of_rows_is_that_of_their_distances():
+    rows = reference.z_scores("usarrests")
+    found, expected = kl.project(rows, "mds"), kl.project(pdist(rows), "mds", metric="precomputed")
+    assert_same_axes(found.coordinates, expected.coordinates)
+    assert_allclose(found.axes, expected.axes)
+    errors = pdist(found.coordinates) - pdist(rows)
+    assert found.stress == pytest.approx(np.linalg.norm(errors) / np.linalg.norm(pdist(rows)))
+
+
 def test_landmarks_place_every_row_exactly_in_a_euclidean_space():
     values = np.random.default_rng(0).normal(size=(1_000, 3))
     found = principal_coordinates(as_space(values), most_landmarks=700)

@@ -65,3 +65,11 @@ def test_rings_are_told_from_scattered_outliers():
     values[9:12] = values[9]
     found = rings(values, np.linalg.norm(values, axis=1))
     assert found.tolist() == [0] * 9 + [1] * 3 + [0] * 38 + [2] * 8 + [0] * 142
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3, 5])
+def test_long_tails_make_no_rings(n_columns):
+    values = np.random.default_rng(n_columns).lognormal(size=(50_000, n_columns))
+    ranked = kl.outliers(values, top=1_000).ranked.query("unusual")
+    assert len(ranked) > 50
+    assert not rings(values[ranked.position], ranked.distance.to_numpy()).any()

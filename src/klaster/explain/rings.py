@@ -9,6 +9,7 @@ MOST_ROWS = 5_000
 LEAST_ROWS = 3
 _CLOSE = 0.1
 _APART = 3.0
+_FALSE_ALARMS = 1e-3
 
 
 def rings(values: Floats, distances: Floats) -> Ints:
@@ -29,7 +30,10 @@ def rings(values: Floats, distances: Floats) -> Ints:
         rows = members[int(left)] + members[int(right)]
         members[int(left)] = members[int(right)] = []
         members.append(rows)
-        is_apart = len(rows) >= LEAST_ROWS and joins[node] > _APART * height
-        if is_apart and height <= _CLOSE * distances[rows].min():
+        if len(rows) < LEAST_ROWS or not _APART * height < joins[node]:
+            continue
+        # Roughly the chance that scattered rows lie so close. A long tail has few dimensions.
+        chance = (height / joins[node]) ** (min(values.shape[1], 2) * (len(rows) - 1))
+        if chance * len(values) < _FALSE_ALARMS and height <= _CLOSE * distances[rows].min():
             found[rows] = min(rows) + 1
     return np.searchsorted(np.union1d(found, 0), found)

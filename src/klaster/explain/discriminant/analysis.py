@@ -29,6 +29,7 @@ from klaster.partitions.options import as_count
 from klaster.tables.inputs import Groups, Matrix, as_groups, as_matrix, as_weights
 
 MOST_GROUPS = 1_000
+MOST_POSTERIORS = 200_000_000
 _BLOCK_CELLS = 1 << 16
 
 
@@ -94,10 +95,11 @@ def as_recipe(
     count = np.count_nonzero(sizes)
     if count < 2:
         raise KlasterError("The rows are all of one class. Give two groups or more to tell apart.")
-    if count > MOST_GROUPS or sizes.sum() < count + 1 - 1e-9:
+    most = min(MOST_GROUPS, max(MOST_POSTERIORS // len(weights), 2))
+    if count > most or sizes.sum() < count + 1 - 1e-9:
         raise KlasterError(
             f"There are {count:,} groups for {sizes.sum():,.0f} rows. Give groups of several rows, "
-            f"and at most {MOST_GROUPS:,} of them."
+            f"and at most {most:,} of them."
         )
     is_number = isinstance(f_enter, Real) and isinstance(f_remove, Real)
     if not (is_number and 0 <= f_remove < f_enter):

@@ -59,10 +59,7 @@ def principal_coordinates(
     places each other row by its distances to them, in time linear in the rows.
     """
     counts = np.ones(space.n_rows) if weights is None else weights
-    landmarks = np.flatnonzero(counts)
-    if len(landmarks) > most_landmarks:
-        drawn = np.random.default_rng(seed).choice(landmarks, most_landmarks, replace=False)
-        landmarks = np.sort(drawn)
+    landmarks = choose_landmarks(counts, most_landmarks, seed)
     roots = np.sqrt(counts[landmarks])
     with single_threaded_blas():
         products, mean_squares = _inner_products(space.between(landmarks, landmarks), roots)
@@ -83,6 +80,14 @@ def principal_coordinates(
 
     run_blocks(fill, len(others), _BLOCK_ROWS, "Placing rows on the map")
     return found
+
+
+def choose_landmarks(weights: Floats, most: int, seed: int) -> Ints:
+    """Return the positions of the rows that have a weight, or of a sample of `most` of them."""
+    rows = np.flatnonzero(weights)
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
 
 
 def _inner_products(distances: Floats, roots: Floats) -> tuple[Floats, Floats]:

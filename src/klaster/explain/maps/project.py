@@ -7,7 +7,8 @@ from klaster.explain.maps.categorical import correspondence_map, mixed_map, mult
 from klaster.explain.maps.linear import canonical_map, principal_map
 from klaster.explain.maps.projection import Projection
 from klaster.explain.maps.scaling import classical_map, iterated_map
-from klaster.explain.variables.factors import factors
+from klaster.explain.variables.correlations import Correlations
+from klaster.explain.variables.factors import factors_from
 from klaster.kernels.scatter import scatter
 from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_groups, as_matrix, as_weights
@@ -40,7 +41,8 @@ def project(
     method
         pca, factor (varimax axes), canonical (the axes that best separate `labels`), mds
         (classical scaling), nonmetric_mds, sammon, ca, mca or famd. nonmetric_mds and sammon
-        take at most 5,000 rows. Above 2,000 rows, mds fixes its axes on a sample of that many.
+        take at most 5,000 rows. Above 2,000 rows, mds fixes its axes on a sample of that many,
+        unless the rows are given and the metric is Euclidean.
     labels
         Each row's group, for the canonical map. Rows in none are placed too.
     metric, **metric_options
@@ -72,7 +74,9 @@ def project(
     if method == "pca":
         return principal_map(scatter(matrix.values, weights=counts), matrix, n_axes)
     if method == "factor":
-        found = factors(X, min(n_axes, len(matrix.columns)), weights=counts, seed=seed)
+        correlations = Correlations.of(matrix, counts)
+        count = min(n_axes, len(correlations.eigen[0]))
+        found = factors_from(correlations, matrix, count, "principal", "varimax", seed)
         axes = found.variance.rename(columns={"variance": "eigenvalue"})
         return Projection(method, found.scores, axes, found.loadings, linear=found.linear)
     if labels is None:

@@ -6,9 +6,12 @@ import pandas as pd
 from klaster.arrays import Floats
 from klaster.errors import KlasterError
 from klaster.explain.axes import axis_names
-from klaster.explain.maps.classical import LANDMARKS, principal_coordinates
+from klaster.explain.maps.classical import LANDMARKS, choose_landmarks, principal_coordinates
+from klaster.explain.maps.linear import principal_map
 from klaster.explain.maps.projection import Projection
 from klaster.explain.maps.stress import Pairs, metric_stress, nonmetric, sammon
+from klaster.kernels.scatter import scatter
+from klaster.tables.inputs import Matrix
 from klaster.trees.space import Space
 
 MOST_ITERATED_ROWS = 5_000
@@ -16,15 +19,24 @@ MOST_ITERATED_ROWS = 5_000
 
 def classical_map(space: Space, weights: Floats, n_axes: int, seed: int) -> Projection:
     """Place the rows on their principal coordinates. The stress is that of the landmarks."""
-    found = principal_coordinates(space, n_axes, weights=weights, seed=seed)
-    names, landmarks = axis_names("dimension", len(found.eigenvalues)), found.landmarks
+    landmarks = choose_landmarks(weights, LANDMARKS, seed)
+    is_sampled = len(landmarks) < np.count_nonzero(weights)
+    if space.coordinates is None:
+        found = principal_coordinates(space, n_axes, weights=weights, seed=seed)
+        points, eigenvalues, shares = found.values, found.eigenvalues, found.shares
+    else:  # these are the principal components, which need no distances
+        matrix = Matrix(space.coordinates, space.rows, pd.RangeIndex(space.coordinates.shape[1]))
+        components = principal_map(scatter(matrix.values, weights=weights), matrix, n_axes)
+        variances, shares = components.axes.to_numpy().T
+        points, eigenvalues = components.coordinates.to_numpy(), variances * (weights.sum() - 1)
+    names = axis_names("dimension", len(eigenvalues))
     pairs = Pairs.of(space.take(landmarks).condensed(), weights[landmarks])
     return Projection(
         "mds",
-        pd.DataFrame(found.values, space.rows, names[: found.values.shape[1]], copy=False),
-        pd.DataFrame({"eigenvalue": found.eigenvalues, "share": found.shares}, names),
-        stress=metric_stress(found.values[landmarks], pairs),
-        sampled_rows=LANDMARKS if np.count_nonzero(weights) > LANDMARKS else None,
+        pd.DataFrame(points, space.rows, names[: points.shape[1]]),
+        pd.DataFrame({"eigenvalue": eigenvalues, "share": shares}, names),
+        stress=metric_stress(points.take(landmarks, axis=0), pairs),
+        sampled_rows=len(landmarks) if is_sampled and space.coordinates is None else None,
     )
 
 

@@ -65,7 +65,7 @@ def metric_stress(points: Floats, pairs: Pairs) -> float:
     """Return the root of the squared errors in the distances over the squared distances."""
     errors = pairs.lengths(points) - pairs.distances
     squares = (pairs.weights * errors**2).sum(), (pairs.weights * pairs.distances**2).sum()
-    return float(np.sqrt(squares[0] / squares[1]))
+    return float(np.sqrt(squares[0] / squares[1])) if squares[1] else 0.0
 
 
 def sammon(start: Floats, pairs: Pairs, case_weights: Floats) -> tuple[Floats, float]:

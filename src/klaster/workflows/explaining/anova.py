@@ -75,7 +75,7 @@ def _level_means(cells: Cells) -> pd.DataFrame:
     tables = {}
     for factor, (name, levels) in enumerate(zip(cells.factors, cells.levels, strict=True)):
         statistics = mean_intervals(cells.by_level(factor))
-        columns: Headings = {key: statistics[key][:, 0] for key in _MEANS}
+        columns = {key: statistics[key][:, 0] for key in _MEANS}
         tables[name] = pd.DataFrame(columns, levels.astype(str))
     return pd.concat(tables, names=["factor", "level"])
 

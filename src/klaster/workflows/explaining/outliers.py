@@ -130,7 +130,7 @@ def _pictures(found: Outliers, frame: pd.DataFrame, top: int, seed: int) -> Iter
     spec = charts.bars.spec(leading["score"], "Score", line=found.limit)
     yield Chart("scores", "The highest scores", spec, "Beyond the dashed line, a row is unusual.")
     values = frame.iloc[leading["position"]]
-    deviations = values - found.centres.loc[leading["measured_from"]].to_numpy()
+    deviations = values - found.centres.reindex(leading["measured_from"]).to_numpy()
     strongest = deviations.abs().max().nlargest(_MOST_DRAWN).index
     spec = charts.matrix.spec(deviations.loc[:, frame.columns.isin(strongest)], "Deviation")
     reading = "How far each row lies from its cluster's centre on each variable, once scaled."
