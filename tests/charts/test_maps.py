@@ -80,3 +80,9 @@ def test_coinciding_points_and_large_offsets_draw():
     shifted = np.array([[0, 1], [1, 2], [5, 0]]) / 100 + 1.7e9
     points = marks(scene(kl.charts.scatter.spec(shifted, "x1", "x2")), "symbol")
     assert len({round(point["x"]) for point in points}) == 3
+
+
+def test_categories_keep_their_own_captions():
+    groups = pd.Series([0, 1, 10], dtype="category")
+    drawn = scene(kl.charts.scatter.spec([[0, 1], [1, 2], [5, 0]], "x1", "x2", groups))
+    assert texts(drawn, "legend-label") == ["0", "1", "10"]

@@ -49,6 +49,7 @@ class Shape:
     boxes: bool = True
     opens: bool = False
     leaf_labels: bool = True
+    grows: bool = True  # until each named leaf has room for its label
 
     def place(self, along: Any, up: Any, along2: Any = None, up2: Any = None) -> Spec:
         """Assign what goes along the leaves, and what goes up the tree, to x and y."""
@@ -68,7 +69,7 @@ def draw_branches(tree: "Tree", cut: Cut, shape: Shape) -> Spec:
     }
     first, last, summit = whole_tree if shape.opens else whole_tree.values()
     window = f"({last} - {first})"
-    step = _LEAF_PIXELS if has_names(tree.rows) else 0
+    step = _LEAF_PIXELS if shape.grows and has_names(tree.rows) else 0
     stretched = f"{window} <= {MOST_LABELS} ? {step} * {window} : 0"
     length = max(shape.length, step * n_tips * (n_tips <= MOST_LABELS))
     fold = f"({window} <= {MOST_LABELS} ? 1 : {window} / {_FOLDS})"

@@ -83,7 +83,9 @@ def number_rows(labels: Any, n_rows: int, names: Names = None) -> tuple[Ints, Ke
     if labels is None:
         return np.zeros(n_rows, np.int64), Key([], {}, "Cluster")
     groups = as_groups(labels, n_rows)
-    key = Key.of(groups.names, names)
+    # Categories are groups from outside, such as a 0/1 column, and keep their own captions.
+    is_category = isinstance(getattr(labels, "dtype", None), pd.CategoricalDtype)
+    key = Key.of(groups.names.astype(str) if is_category else groups.names, names)
     return np.array([*key.numbers, 0])[groups.codes], key
 
 

@@ -15,6 +15,7 @@ from klaster.charts.spec import Spec, chart
 if TYPE_CHECKING:
     from klaster.trees.tree import Tree
 
+_MOST_COMPARED_LABELS = 60
 _FOLDED = "A triangle is a folded branch, with its size in brackets."
 
 
@@ -69,17 +70,20 @@ def dendrograms(
     k: int | None = None,
     *,
     labels: Mapping[str, Any] | None = None,
+    horizontal: bool | None = None,
     triangular: bool = False,
 ) -> Spec:
     """Draw several trees side by side, each under its title and cut at `k`.
 
-    `labels` may give the rows' clusters in each tree, by the same titles.
+    `labels` may give the rows' clusters in each tree, by the same titles. Only `horizontal` trees
+    make room for every row's name; they are the default for up to 60 named rows.
     """
     views = []
     for title, tree in trees.items():
-        horizontal = has_names(tree.rows) and tree.n_rows <= MOST_LABELS
-        size = (200, 230) if horizontal else (310, 200)
-        shape = Shape(horizontal, triangular, *size, "Height")
+        is_short = has_names(tree.rows) and tree.n_rows <= _MOST_COMPARED_LABELS
+        lies = is_short if horizontal is None else horizontal
+        size = (200, 230) if lies else (320, 200)
+        shape = Shape(lies, triangular, *size, "Height", grows=lies)
         cut = find_cut(tree, k, None, (labels or {}).get(title), None)
         views.append(draw_branches(tree, cut, shape) | {"title": str(title)})
     apart = {"scale": {"color": "independent", "fill": "independent"}}

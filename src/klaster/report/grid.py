@@ -85,9 +85,8 @@ def lay_out(table: Table, most_rows: int | None = None) -> list[GridColumn]:
     grid = []
     for level in shown_index(frame):
         name = "" if level.name is None else str(level.name)
-        usual = Column(
-            name.replace("_", " ").capitalize(), "cluster" if name == "cluster" else "auto"
-        )
+        heading = name.capitalize() if name.isalpha() and name.islower() else name
+        usual = Column(heading, "cluster" if name == "cluster" else "auto")
         given = None if level.name in frame.columns else described.pop(level.name, None)
         column = Column(given, usual.style) if isinstance(given, str) else given or usual
         grid.append(GridColumn(column, level.tolist(), is_index=True))

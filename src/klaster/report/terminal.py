@@ -79,7 +79,7 @@ class _Summary:
     def _table(self, table: Table) -> RichTable:
         grid = lay_out(table, _MOST_ROWS)
         needs = [_longest_word(each) for each in grid]
-        fitting = sum(used <= self.width for used in accumulate(need + 3 for need in needs))
+        fitting = sum(used - 3 <= self.width for used in accumulate(need + 3 for need in needs))
         cut_short = len(table.frame) > _MOST_ROWS or fitting < len(grid)
         grid = grid[: max(fitting, 1)]
         drawn = RichTable(

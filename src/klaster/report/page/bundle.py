@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from uuid import uuid4
 
 import vl_convert
 
@@ -20,7 +21,7 @@ def vega_bundle() -> str:
     for place in places:
         with suppress(OSError):  # with no writable folder, each run packs it again
             place.parent.mkdir(parents=True, exist_ok=True)
-            draft = place.with_suffix(f".{os.getpid()}")
+            draft = place.with_suffix(f".{uuid4().hex}")
             draft.write_bytes(script.encode())
             draft.replace(place)
             break
