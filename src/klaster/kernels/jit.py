@@ -64,7 +64,10 @@ class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
         return (*super()._index_key(signature, codegen), sources, numba.config.BOUNDSCHECK)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        # Numba would first import its whole compiler, which takes longer than a small analysis.
+        compiled = None
+        with self._guard_against_spurious_io_errors():
+            compiled = self._load_overload(signature, context)
         if compiled is None:
             _announce_compiling()
         return compiled

@@ -44,7 +44,7 @@ def as_frame(data: Any) -> pd.DataFrame:
     """Return a pandas or Polars frame, or a 2-D array, as a pandas DataFrame."""
     if is_frame(data):
         return data if isinstance(data, pd.DataFrame) else data.to_pandas()
-    array = _as_array(data)
+    array = as_array(data)
     columns = _default_columns(array.shape[1])
     return pd.DataFrame(array, columns=columns, copy=False).infer_objects()
 
@@ -61,7 +61,7 @@ def as_matrix(data: Any, *, allow_missing: bool = False, allow_symmetric: bool =
     allow_symmetric
         Accept what looks like a distance matrix, for callers that know which it is.
     """
-    array = None if is_frame(data) else _as_array(data)
+    array = None if is_frame(data) else as_array(data)
     if array is not None and array.dtype.kind in "fiub":
         rows, columns = pd.RangeIndex(len(array)), _default_columns(array.shape[1])
     else:
@@ -139,7 +139,8 @@ def _default_columns(count: int) -> pd.Index:
     return pd.Index([f"x{number}" for number in range(1, count + 1)], dtype=object)
 
 
-def _as_array(data: Any) -> Any:
+def as_array(data: Any) -> Any:
+    """Return anything but a frame as an array of rows by columns, of any type."""
     if hasattr(data, "toarray"):
         raise KlasterError("Sparse matrices are not supported: pass X.toarray().")
     try:

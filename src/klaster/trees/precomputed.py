@@ -9,7 +9,7 @@ import pandas as pd
 from klaster.arrays import Floats
 from klaster.errors import KlasterError
 from klaster.kernels.threads import run_blocks
-from klaster.tables.inputs import as_frame, as_kernel_array, as_matrix, is_frame, name_row
+from klaster.tables.inputs import as_array, as_frame, as_kernel_array, as_matrix, is_frame, name_row
 from klaster.trees.memory import matrix_cells, new_matrix
 
 # Differences below this share of the greatest entry are taken for rounding.
@@ -40,15 +40,15 @@ def read_matrix(data: Any, similarity: bool) -> tuple[Floats, pd.Index]:
 
 
 def _condense(data: Any, similarity: bool) -> tuple[Floats, pd.Index]:
-    labelled = _with_labels(as_frame(data)) if is_frame(data) else data
+    labelled = _with_labels(as_frame(data)) if is_frame(data) else as_array(data)
+    n_rows, n_columns = labelled.shape
+    if n_columns != n_rows:
+        raise KlasterError(
+            f"A distance matrix is square, but this has {n_rows} rows and {n_columns} columns. "
+            "For a table of variables, choose another metric."
+        )
     matrix = as_matrix(labelled, allow_missing=True, allow_symmetric=True)
     square, rows = matrix.values, matrix.rows
-    n_rows = len(square)
-    if square.shape[1] != n_rows:
-        raise KlasterError(
-            f"A distance matrix is square, but this has {n_rows} rows and {square.shape[1]} "
-            "columns. For a table of variables, choose another metric."
-        )
     diagonal = np.nan_to_num(square.diagonal(), nan=float(similarity))
     slack = _ROUNDING * np.nanmax(np.abs(square[:: n_rows // 64 + 1]), initial=0)
     if not similarity and (off := np.flatnonzero(np.abs(diagonal) > slack)).size:
