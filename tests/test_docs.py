@@ -14,6 +14,8 @@ from klaster.cli.main import build_app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# Commands for a Dask cluster name a reader's machines. Their own tests start a local one.
+COMMAND = re.compile(r"^klaster (?!.*--scheduler)(.*)", re.MULTILINE)
 
 
 def text(page):
@@ -30,7 +32,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for language, code in BLOCK.findall(text(page)):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
-        for line in re.findall(r"^klaster (.*)", code, re.MULTILINE) if language == "sh" else []:
+        for line in COMMAND.findall(code) if language == "sh" else []:
             result = CliRunner().invoke(build_app(), shlex.split(line, comments=True))
             assert result.exit_code == 0, f"klaster {line}\n{result.output}"
 
