@@ -129,6 +129,15 @@ def test_a_gap_in_one_measure_counts_beside_idle_ratings():
     assert assess(np.c_[age, rng.integers(1, 6, (300, 2))]).verdict == "separated"
 
 
+def test_a_gap_in_a_measure_counts_where_the_clusters_also_differ_on_a_flag():
+    rng = np.random.default_rng(0)
+    is_far, flag = np.arange(600) < 60, rng.integers(2, size=600)
+    values = np.c_[rng.normal(size=600) + 9 * is_far, 30 * flag]
+    found = assess_partitions(values, {4: 2 * is_far + flag, 3: np.where(is_far, 2, flag)})
+    assert found.at(4).gaps.groups == ((0, 1), (2, 3))
+    assert found.at(3).gaps.groups == ((0, 1), (2,))
+
+
 def test_distances_and_wide_tables_are_assessed():
     found = assess(pdist(three_groups()[0], "cityblock"), metric="precomputed")
     assert (found.verdict, found.k) == ("separated", 3)

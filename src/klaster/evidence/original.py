@@ -54,7 +54,7 @@ class Original:
             return (
                 rows.values if is_direct and rows.values is not None else coordinates(rows, weights)
             )
-        return np.require(rows, np.float64, "CAWE")
+        return np.array(rows, np.float64, order="C")
 
 
 def original_of(X: Any, space: Space, options: dict[str, Any]) -> Original | None:

@@ -176,7 +176,8 @@ def log_beta_p(shares: Floats, null: Floats) -> Floats:
         # Where p underflows, the terms of its series fall at a nearly constant rate.
         first_term = a * np.log(x) + b * np.log1p(-x) - np.log(a) - betaln(a, b)
         far_tail = first_term - np.log1p(-x * (a + b) / (a + 1))
-        return np.where(p > 1e-300, np.log(p), far_tail)
+        log_p: Floats = np.where(p > 1e-300, np.log(p), far_tail)
+    return log_p
 
 
 def normal_clouds(values: Floats, weights: Floats) -> tuple[Floats, Draw]:
@@ -191,7 +192,7 @@ def normal_clouds(values: Floats, weights: Floats) -> tuple[Floats, Draw]:
         if len(values) > 2 * len(lengths):  # well conditioned, so the quick way is safe
             factor = np.linalg.cholesky(weighted.T @ weighted).T
         else:
-            factor = np.linalg.qr(weighted, mode="r")
+            factor = np.linalg.qr(weighted).R
         return cloud @ (np.linalg.inv(factor) * lengths)
 
     return np.einsum("ij,jk->ik", values - centre, directions, order="C"), draw

@@ -9,22 +9,13 @@ import pandas as pd
 
 from klaster.arrays import Flags, Floats, Ints
 from klaster.evidence.gaps.cloud import Cloud
-from klaster.evidence.gaps.lines import Line, Lines
-from klaster.evidence.gaps.valleys import (
-    EDGES,
-    beside_shuffled,
-    deepest_valley,
-    dip_test,
-    histogram,
-)
+from klaster.evidence.gaps.pair_tests import examine_pairs
+from klaster.evidence.gaps.valleys import EDGES
 from klaster.explain.outliers import tiny_clusters, yardstick
 from klaster.kernels.scatter import scatter
 from klaster.kernels.threads import single_threaded_blas
 
-GAP_P = 0.01
 FIRM_P = 1e-4
-GAP_VALLEY = 0.4
-_CURVED_GAP_VALLEY = 0.25  # a bend thins the rows out too
 LEAST_ROWS = 5
 
 
@@ -88,31 +79,16 @@ def find_gaps(cloud: Cloud, codes: Ints, sizes: Ints, clusters: pd.Index) -> Gap
     renumbered = np.full(len(sizes) + 1, -1)
     renumbered[tested] = np.arange(len(tested))
     pairs = np.array(list(combinations(range(len(tested)), 2)), np.int64).reshape(-1, 2)
-    tests, counts = np.empty((len(pairs), 4)), np.zeros((3, len(pairs), len(EDGES) - 1))
-    are_neighbours = np.ones(len(pairs), np.bool_)
-    if len(pairs):
-        with single_threaded_blas():
-            lines = Lines(cloud, renumbered[codes], len(tested))
-            for at, (first, second) in enumerate(pairs):
-                tests[at] = _test(lines.between(first, second), counts[:, at])
-                are_neighbours[at] = lines.are_neighbours(first, second)
-    dips, p, valleys, is_discrete = tests.T
-    has_gap = (p <= GAP_P) & (valleys <= (_CURVED_GAP_VALLEY if cloud.is_curved else GAP_VALLEY))
+    with single_threaded_blas():
+        table, counts = examine_pairs(cloud, renumbered[codes], len(tested), pairs)
     first, second = clusters[tested[pairs[:, 0]]], clusters[tested[pairs[:, 1]]]
-    table = {
-        "neighbours": are_neighbours,
-        "dip": dips,
-        "p": p,
-        "valley": valleys,
-        "discrete": is_discrete > 0,
-    }
     group_of = np.zeros(len(sizes), np.int64)
-    group_of[tested] = _joined(len(tested), pairs[are_neighbours & ~has_gap])
+    group_of[tested] = _joined(len(tested), pairs[table["neighbours"] & ~table["has_gap"]])
     for cluster in np.delete(np.arange(len(sizes)), tested):
-        group_of[cluster] = group_of[_nearest_tested(cloud, codes, cluster, tested)]
+        group_of[cluster] = group_of[_nearest_tested(cloud, codes, int(cluster), tested)]
     is_grouped = ~is_remote & (sizes > 0)
     return Gaps(
-        pd.DataFrame({"first": first, "second": second, **table, "has_gap": has_gap}),
+        pd.DataFrame({"first": first, "second": second, **table}),
         tuple(
             tuple(clusters[is_grouped & (group_of == group)])
             for group in pd.unique(group_of[is_grouped])
@@ -143,23 +119,6 @@ def _joined(n_clusters: int, links: Ints) -> Ints:
     for first, second in links:
         group_of[group_of == group_of[second]] = group_of[first]
     return group_of
-
-
-def _test(line: Line | None, counts: Floats) -> tuple[float, float, float, bool]:
-    if line is None:
-        return 0.0, 1.0, 1.0, False
-    counts[0] = histogram(line.positions, line.weights * ~line.is_second)
-    counts[1] = histogram(line.positions, line.weights * line.is_second)
-    counts[2] = histogram(line.others, line.other_weights)
-    statistic, p = dip_test(line.positions, line.weights, line.is_second)
-    valley = deepest_valley(counts.sum(axis=0))
-    if line.shuffled is None:
-        return statistic, p, valley.ratio, False
-    own_valley = deepest_valley(counts[:2].sum(axis=0))
-    ratio, chance = beside_shuffled(
-        own_valley, histogram(line.shuffled, np.ones(len(line.shuffled)))
-    )
-    return statistic, max(p, chance), min(max(valley.ratio, ratio), 1.0), True
 
 
 def _nearest_tested(cloud: Cloud, codes: Ints, cluster: int, tested: Ints) -> int:

@@ -63,7 +63,7 @@ class Lines:
             tolerance = 1e-9 * np.trace(sums.total) / sums.weight.sum()
             self.shuffled_cells = tolerance >= _excess(cloud.shuffled, sums.mean).T
 
-    def between(self, first: int, second: int) -> Line | None:
+    def between(self, first: int, second: int, with_others: bool = True) -> Line | None:
         """Return the line from one cluster to another, or None if they lie on top of each other."""
         start, direction = self.centres[first], self.centres[second] - self.centres[first]
         length = float(np.linalg.norm(direction))
@@ -78,7 +78,7 @@ class Lines:
         own = np.concatenate([self.members[first], self.members[second]])
         aside = self.lengths - 2 * (self.points @ start) + start @ start - along**2
         radius = np.partition(aside[own], rank := int(_TUBE_SHARE * len(own)))[rank]
-        is_other = (aside <= radius + 1e-9 * length**2) & self.are_neighbours(first, second)
+        is_other = (aside <= radius + 1e-9 * length**2) & with_others
         is_other[own] = False
         shuffled = None
         if self._rests_on_discrete(first, second, direction):

@@ -68,7 +68,7 @@ def dip_test(positions: Floats, weights: Floats, is_second: Flags) -> tuple[floa
     """
     order = np.argsort(positions)
     positions, weights = positions[order], weights[order]
-    n_second = np.count_nonzero(is_second)
+    n_second = int(np.count_nonzero(is_second))
     smaller = min(n_second, len(order) - n_second)
     tests = []
     size = max(2 * smaller, _LEAST_WINDOW_ROWS)

@@ -129,7 +129,7 @@ def quality(
         distances = reach(values, codes, sums.mean, counts, space.rows)
         columns = pd.Index(getattr(X, "columns", numbered))
         found = quality_from(sums, distances, pairs, columns, groups.names)
-    return replace(found, is_sampled=len(pairs.rows) < np.count_nonzero(is_used))
+    return replace(found, is_sampled=len(pairs.rows) < int(is_used.sum()))
 
 
 def quality_from(
@@ -148,7 +148,10 @@ def quality_from(
 
 def quality_from_pairs(pairs: Pairs, clusters: pd.Index) -> Quality:
     """Make the result from distances alone, which fix every sum of squares."""
-    codes, sizes = pairs.codes, np.bincount(pairs.codes, pairs.weights, len(clusters))
+    codes, sizes = (
+        pairs.codes,
+        np.bincount(pairs.codes, pairs.weights, len(clusters)).astype(np.float64),
+    )
     divisors = np.where(sizes > 0, sizes, 1)
     mean_squares = pairs.squares / np.outer(divisors, divisors)
     radii = mean_squares.diagonal() / 2

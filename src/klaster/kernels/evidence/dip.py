@@ -27,7 +27,8 @@ def _dip(
 ) -> float:
     # A unimodal distribution function is convex, then concave. Narrow the interval in which it
     # turns, and keep the worst misfit of the convex part on its left and the concave on its right.
-    low, high, misfit = np.int64(0), len(values) - 1, 0.0
+    high, misfit = len(values) - 1, 0.0
+    low = 0 * high  # a literal would compile the helper once more
     while low < high:
         _hull(values, before, low, high, 1.0, floor_corners, floor)
         _hull(values, after, low, high, -1.0, ceiling_corners, ceiling)
