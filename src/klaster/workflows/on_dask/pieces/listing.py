@@ -8,6 +8,7 @@ from klaster.errors import KlasterError
 from klaster.tables.writing.atomic import Location
 
 _SUFFIXES = (".parquet", ".parq", ".pq", ".csv", ".tsv", ".txt")
+_PASSED_OVER = re.compile(r"[._].*|.*-klaster|.*-assigned\.parquet")
 
 
 def list_files(given: Location) -> tuple[Path, list[Path]]:
@@ -31,12 +32,12 @@ def list_files(given: Location) -> tuple[Path, list[Path]]:
 
 
 def _tables_under(folder: Path) -> list[Path]:
-    """Pass over what tools keep beside their data, such as _SUCCESS and .crc files."""
+    """Pass over what tools keep beside their data, such as _SUCCESS, and earlier results."""
     return [
         file
         for file in folder.rglob("*")
         if file.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-        and not any(name.startswith((".", "_")) for name in file.relative_to(folder).parts)
+        and not any(map(_PASSED_OVER.fullmatch, file.relative_to(folder).parts))
         and file.is_file()
     ]
 
