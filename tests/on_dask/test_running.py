@@ -50,9 +50,15 @@ def test_the_commands_analyze_and_assign(address, folder, monkeypatch):
     shared = [*sorted_groups(1).columns, "cluster", "distance"]
     assert_frame_equal(assigned[shared], clustered[shared])
 
+    write_files(sorted_groups(5), Path("mine.parquet"), [])
     before = sorted(Path().rglob("*"))
-    for out, message in (("new.csv", ".parquet"), ("rows/part0.parquet", "is the input")):
-        refused = klaster("assign", "rows-klaster/model.json", "rows", "--out", out, *on_dask)
+    for files, out, message in (
+        ("rows", "new.csv", "End the name with .parquet"),
+        ("rows", "rows/part0.parquet", "is a file"),
+        ("rows", "mine.parquet", "a folder of other files"),
+        ("rows-assigned.parquet/*", "rows-assigned.parquet", "holds the input"),
+    ):
+        refused = klaster("assign", "rows-klaster/model.json", files, "--out", out, *on_dask)
         assert (refused.exit_code, message in refused.output) == (2, True)
     assert sorted(Path().rglob("*")) == before
 
@@ -80,7 +86,9 @@ def test_a_worker_killed_in_mid_run_changes_nothing(cluster, client, folder):
 
 @pytest.mark.parametrize("last_stage", ["k-means", "Writing the rows"])
 def test_an_interrupted_run_leaves_no_work_and_no_files(cluster, client, folder, last_stage):
-    out = write_files(sorted_groups(5), folder.parent / "clusters.parquet", [])
+    out = folder.parent / "clusters.parquet"
+    out.mkdir()
+    sorted_groups(5).to_parquet(out / "part-00000.parquet")
 
     def interrupt(stage, done):
         if stage == last_stage and done > 0:

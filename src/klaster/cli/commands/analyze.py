@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from klaster.cli.clustering_options import Preparing, Tuning, clustering_keywords, pairs
@@ -66,7 +67,7 @@ def analyze(
     asked_format = more.format and choose("format", more.format, FORMATS)
     extras = {choose("file to save", name, _EXTRAS) for name in listed(more.save) or ()}
     options = clustering_keywords(source, variables, preparing, tuning)
-    with _workers(scheduler, asked_format):
+    with _workers(scheduler, destination.folder / f"clusters.{asked_format or 'parquet'}"):
         analysis = run(
             options.pop("file"),
             k=k,
@@ -94,12 +95,12 @@ def analyze(
         destination.publish(analysis.document, files)
 
 
-def _workers(scheduler: Text, rows_format: Text) -> AbstractContextManager[None]:
+def _workers(scheduler: Text, rows: Path) -> AbstractContextManager[None]:
     """Keep one Dask cluster for both the analysis and its files."""
     if scheduler is None:
         return nullcontext()
     from klaster.workflows.on_dask.workers import workers_at
-    from klaster.workflows.on_dask.writing import check_suffix
+    from klaster.workflows.on_dask.writing import check_folder
 
-    check_suffix(f"clusters.{rows_format or 'parquet'}")
+    check_folder(rows)
     return workers_at(scheduler)

@@ -72,10 +72,10 @@ def atomic_output(path: Location, inputs: Iterable[Location | None] = ()) -> Ite
             if target.exists():
                 shutil.copymode(target, draft)
             if target in group.drafts:
-                _remove(group.drafts[target])
+                discard(group.drafts[target])
             group.drafts[target] = draft
         except BaseException:
-            _remove(draft)
+            discard(draft)
             raise
 
 
@@ -114,7 +114,7 @@ def _joined(inputs: Iterable[Location | None]) -> Iterator[_Group]:
         _commit(group.drafts)
     except BaseException:
         for draft in group.drafts.values():
-            _remove(draft)
+            discard(draft)
         for folder in reversed(group.new_folders):
             with suppress(OSError):
                 folder.rmdir()
@@ -142,7 +142,7 @@ def _commit(drafts: dict[Path, Path]) -> None:
                     new.replace(old)
         raise
     for aside in earlier.values():
-        _remove(aside)
+        discard(aside)
 
 
 @contextmanager
@@ -163,9 +163,12 @@ def _beside(target: Path) -> Path:
     return target.parent / f".klaster-{uuid4().hex[:12]}{target.suffix}"
 
 
-def _remove(path: Path) -> None:
+def discard(path: Path) -> None:
+    """Remove a file or a folder, as far as that is possible."""
     with suppress(OSError):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
+        if not path.is_dir():
             path.unlink()
+            return
+        with suppress(OSError):  # under a new name, a process that still writes can add nothing
+            path = path.rename(_beside(path))
+        shutil.rmtree(path, ignore_errors=True)

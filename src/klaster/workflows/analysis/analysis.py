@@ -20,6 +20,7 @@ from klaster.tables.reading.source import Source
 from klaster.tables.writing.atomic import Location, atomic_output
 from klaster.trees.tree import Tree
 from klaster.workflows.analysis.findings import Findings
+from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.analysis.methods.partition import Partition
 from klaster.workflows.analysis.outputs import Outputs
 from klaster.workflows.analysis.recipe import recorded_options
@@ -98,7 +99,10 @@ class Analysis(Findings):
     @cached_property
     def document(self) -> Document:
         """The report, before it becomes a page, a workbook or a summary."""
-        return analysis_document(self, lambda: list_rows(self._study.rows, self._partitions))
+        rows = self._study.rows
+        if not isinstance(rows, RowsInMemory):  # on Dask, rows never come to the client
+            return analysis_document(self)
+        return analysis_document(self, lambda: list_rows(rows, self._partitions))
 
     @property
     def source(self) -> Source:

@@ -22,7 +22,7 @@ from klaster.workflows.on_dask.survey import survey
 from klaster.workflows.on_dask.table import table_of_files, table_of_frame
 from klaster.workflows.on_dask.workers import workers_at
 
-_POSSIBLE = {"method": ("auto", "kmeans", "two_step"), "metric": ("euclidean", "mahalanobis")}
+_POSSIBLE = {"method": ("auto", "kmeans", "two_step"), "metric": ("euclidean",)}
 
 
 def analyze_on_dask(data: Any, settings: Settings, reading: ReadOptions) -> Analysis:

@@ -13,7 +13,7 @@ from klaster.workflows.model.model import Model
 from klaster.workflows.on_dask.survey import survey
 from klaster.workflows.on_dask.table import Part, table_of_files
 from klaster.workflows.on_dask.workers import workers_at
-from klaster.workflows.on_dask.writing import check_suffix, write_parts
+from klaster.workflows.on_dask.writing import check_folder, write_parts
 
 
 def assign_on_dask(
@@ -21,7 +21,7 @@ def assign_on_dask(
 ) -> Document:
     """Write the rows with their clusters to the folder `out`, and sum up where they went."""
     workers = workers_at(scheduler)
-    check_suffix(out)
+    check_folder(out)
     with workers:
         table = table_of_files(files, reading, workers)
         check_output(out, table.files)

@@ -4,7 +4,6 @@ A copy is only a cache. One that has gone with its worker is made again from the
 """
 
 import pickle
-import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,6 +18,7 @@ import pandas as pd
 
 from klaster.arrays import Floats
 from klaster.errors import KlasterError
+from klaster.tables.writing.atomic import discard
 from klaster.workflows.on_dask.selection import Selection, Selector, Tally
 from klaster.workflows.on_dask.table import Part, SpreadTable
 from klaster.workflows.on_dask.workers import Future, Shared
@@ -179,5 +179,8 @@ def _explaining_disk() -> Iterator[None]:
 
 def _remove_copies(name: str, dask_worker: Any) -> None:
     root = Path(dask_worker.local_directory) / name
-    shutil.rmtree(root, ignore_errors=True)
-    root.touch()  # a file of that name keeps a cancelled task from starting the folder anew
+    # A file of that name stops a cancelled task, which may just have made the folder anew.
+    for _ in range(2):
+        if not root.is_file():
+            discard(root)
+            root.touch()

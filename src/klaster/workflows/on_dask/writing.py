@@ -1,5 +1,6 @@
 """Every row with more columns, as a folder of Parquet files that appears whole or not at all."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -20,13 +21,23 @@ from klaster.workflows.on_dask.table import Part, SpreadTable
 # Gives a partition's new columns, and a small summary of them.
 Adder = Callable[[Part], tuple[pd.DataFrame, Any]]
 
+_PART = re.compile(r"part-\d{5,}\.parquet")
 
-def check_suffix(path: Location) -> None:
-    """Refuse an output that is not Parquet."""
-    if Path(path).suffix.lower() != ".parquet":
+
+def check_folder(path: Location) -> None:
+    """Refuse an output that is not Parquet, or that would replace more than an earlier one."""
+    folder = Path(path).expanduser()
+    if folder.suffix.lower() != ".parquet":
         raise KlasterError(
             f"On Dask the rows go to a folder of Parquet files, so not to '{path}'. "
             "End the name with .parquet."
+        )
+    held = folder.glob("[!.]*") if folder.is_dir() else ()
+    if folder.is_file() or not all(_PART.fullmatch(file.name) for file in held):
+        what = "a file" if folder.is_file() else "a folder of other files"
+        raise KlasterError(
+            f"On Dask the rows go to a folder of their own, and '{path}' is {what}. "
+            "Move it, or choose another place."
         )
 
 
@@ -43,7 +54,7 @@ def write_parts(
     table: SpreadTable, types: Mapping[str, pa.DataType], add: Adder, path: Location
 ) -> list[Any]:
     """Write a file for each partition, in the `types` of all. Return what `add` summarised."""
-    check_suffix(path)
+    check_folder(path)
     with atomic_output(path, table.files) as draft:
         draft.mkdir()
         digits = max(5, len(str(len(table.partitions))))
