@@ -138,6 +138,12 @@ def test_a_gap_in_a_measure_counts_where_the_clusters_also_differ_on_a_flag():
     assert found.at(3).gaps.groups == ((0, 1), (2,))
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_few_independent_categories_make_no_groups(seed):
+    words = pd.DataFrame(np.random.default_rng(seed).choice(list("abc"), (60, 2)))
+    assert assess(words, metric="gower").verdict != "separated"
+
+
 def test_distances_and_wide_tables_are_assessed():
     found = assess(pdist(three_groups()[0], "cityblock"), metric="precomputed")
     assert (found.verdict, found.k) == ("separated", 3)

@@ -19,6 +19,7 @@ from klaster.evidence.gaps.valleys import (
 GAP_P = 0.01
 GAP_VALLEY = 0.4
 _CURVED_GAP_VALLEY = 0.25  # a bend thins the rows out too
+_OWN_SIDE = 0.95
 
 
 class _Test(NamedTuple):
@@ -51,8 +52,10 @@ def examine_pairs(
         continuous = replace(cloud, values=cloud.without_discrete, shuffled=cloud.shuffled[:0])
         lines = Lines(continuous, codes, n_clusters)
         for at in doubted:
-            test = _test(lines.between(pairs[at, 0], pairs[at, 1]))
-            tests[at] = test if has_gap(test) else tests[at]
+            line = lines.between(pairs[at, 0], pairs[at, 1])
+            if line is not None and _tells_apart(line):
+                test = _test(line)
+                tests[at] = test if has_gap(test) else tests[at]
     columns = {
         "neighbours": np.array(are_neighbours, np.bool_),
         "dip": np.array([test.dip for test in tests]),
@@ -63,6 +66,13 @@ def examine_pairs(
     }
     counts = np.array([test.counts for test in tests]).reshape(-1, 3, len(EDGES) - 1)
     return columns, counts.swapaxes(0, 1)
+
+
+def _tells_apart(line: Line) -> bool:
+    """Say whether nearly all rows are on their own side, which shuffled values cannot cause."""
+    is_high = line.positions > 0.5
+    shares = is_high[line.is_second].mean(), 1 - is_high[~line.is_second].mean()
+    return bool(min(shares) >= _OWN_SIDE)
 
 
 def _test(line: Line | None) -> _Test:
