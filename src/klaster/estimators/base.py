@@ -1,4 +1,4 @@
-"""What the clusterers share: scikit-learn's conventions for input, weights and seeds."""
+"""What the estimators share: scikit-learn's conventions for input, weights and seeds."""
 
 from numbers import Integral
 from typing import Any
@@ -14,7 +14,7 @@ from klaster.errors import KlasterError
 from klaster.tables.inputs import as_matrix, is_frame
 
 
-class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class Estimator(BaseEstimator):  # type: ignore[misc]
     """A thin face over one of klaster's functions."""
 
     def _training_rows(self, X: Any, least: int = 2) -> Floats:
@@ -34,6 +34,10 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             raise KlasterError(
                 f"{type(self).__name__} takes numbers, not NaN or inf. {error}"
             ) from None
+
+
+class Clusterer(ClusterMixin, Estimator):  # type: ignore[misc]
+    """An estimator that clusters."""
 
 
 def plain_weights(sample_weight: Any) -> Any:

@@ -5,18 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    TransformerMixin,
-)
+from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.base import ClassNamePrefixFeaturesOutMixin as NamedAxes
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from klaster.arrays import Floats
 from klaster.errors import KlasterError
-from klaster.estimators.base import Clusterer, as_seed, plain_weights
+from klaster.estimators.base import Estimator, as_seed, plain_weights
 from klaster.explain.discriminant.analysis import as_recipe, discriminate
 from klaster.explain.discriminant.canonical import known_directions
 from klaster.explain.discriminant.choices import known_rule
@@ -24,7 +20,7 @@ from klaster.explain.discriminant.fitting import kept_columns
 from klaster.tables.inputs import Groups, Matrix, as_frame, as_weights, is_frame
 
 
-class Discriminant(NamedAxes, TransformerMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Discriminant(NamedAxes, TransformerMixin, ClassifierMixin, Estimator):  # type: ignore[misc]
     """Linear or quadratic discriminant analysis. The pooled covariance divides by n - g.
 
     The parameters are those of `klaster.discriminant`. Here -1 is a class like any other, and a
@@ -45,10 +41,6 @@ class Discriminant(NamedAxes, TransformerMixin, ClassifierMixin, BaseEstimator):
     analysis_
         Every table, as `klaster.discriminant` returns them.
     """
-
-    # Rows are checked as the clusterers check them.
-    _rows: Any = Clusterer._rows
-    _new_rows: Any = Clusterer._new_rows
 
     def __init__(
         self,

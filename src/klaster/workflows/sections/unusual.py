@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from klaster.charts.wording import counted, number
+from klaster.explain.outliers import reasons
 from klaster.report.document import Block, Column, Table, Text
 from klaster.workflows.analysis.findings import Findings, Solution
 
 _LEAST_LISTED = 5
-_LEAST_SHARE = 0.15
 
 
 def unusual_rows(findings: Findings, solution: Solution) -> Iterator[Block]:
@@ -31,7 +29,7 @@ def unusual_rows(findings: Findings, solution: Solution) -> Iterator[Block]:
     yield Table(
         "outliers",
         "The farthest rows",
-        ranked.assign(why=_reasons(ranked)) if has_variables else ranked,
+        ranked.assign(why=reasons(ranked).to_numpy()) if has_variables else ranked,
         "The score is a row's distance from the centre, as a multiple of the typical one. A row "
         "of a tiny cluster is measured from the nearest larger one.",
         columns={
@@ -41,13 +39,3 @@ def unusual_rows(findings: Findings, solution: Solution) -> Iterator[Block]:
             **({"why": "Against its cluster"} if has_variables else {}),
         },
     )
-
-
-def _reasons(ranked: pd.DataFrame) -> list[str]:
-    reasons: list[list[str]] = [[] for _ in range(len(ranked))]
-    for place in (n for n in (1, 2, 3) if f"variable_{n}" in ranked):
-        causes = (ranked[f"{part}_{place}"].tolist() for part in ("variable", "deviation", "share"))
-        for found, name, deviation, share in zip(reasons, *causes, strict=True):
-            if deviation and (place == 1 or share >= _LEAST_SHARE):
-                found.append(f"{'high' if deviation > 0 else 'low'} {name}")
-    return [", ".join(found) for found in reasons]
