@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,8 +56,22 @@ def _compile(function: Function, entry: bool, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
+class _KeyNamedFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """Numba numbers its files, so two processes could give one name to different signatures."""
+
+    def save(self, key: Any, data: Any) -> None:
+        name = self._data_name(int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:6]))
+        self._save_data(name, data)
+        self._save_index(self._load_index() | {key: name})  # a lost entry is only compiled again
+
+
 class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
     """Numba's cache watches a kernel's own file; this one also watches the files it imports."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _KeyNamedFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         sources = _source_digest(self._py_func.__module__)
