@@ -1,7 +1,8 @@
-"""The one error that a user's mistake raises, and the wording of a wrong name."""
+"""The one error that a user's mistake raises, and the checks of names and counts."""
 
 from collections.abc import Hashable, Iterable
 from difflib import get_close_matches
+from numbers import Integral
 from typing import TypeVar
 
 Name = TypeVar("Name", bound=Hashable)
@@ -41,6 +42,13 @@ def choose(what: str, given: object, choices: Iterable[Name]) -> Name:
     nearest = get_close_matches(_plain(given), by_spelling, n=1)
     hint = f" Did you mean '{by_spelling[nearest[0]]}'?" if nearest else ""
     raise KlasterError(f"Unknown {what} '{given}'.{hint} Choose from: {listing(names)}.")
+
+
+def as_count(name: str, given: object, least: int = 1) -> int:
+    """Check that the option `name` is a whole number of at least `least`."""
+    if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < least:
+        raise KlasterError(f"{name} must be a whole number of {least} or more, not {given!r}.")
+    return int(given)
 
 
 def listing(names: Iterable[object]) -> str:

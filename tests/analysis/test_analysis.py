@@ -110,7 +110,6 @@ def test_any_index_and_polars_and_the_input_is_untouched():
         ({"sheet": 1}, "for a file"),
         ({"k": 2, "merge": [1, 3]}, "Unknown cluster '3'"),
     ],
-    ids=str,
 )
 def test_a_mistake_names_its_cause(options, cause):
     with pytest.raises(kl.KlasterError, match=cause):

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import pickle
 import sys
 from pathlib import Path
 
@@ -223,13 +222,6 @@ def test_options_override_the_decisions(read):
     assert source.place(0) == "line 4"
     with pytest.raises(kl.KlasterError, match="Did you mean 'sheet'"):
         kl.read_table("any.csv", shet=1)
-
-
-def test_more_files_can_follow_the_rules_of_the_first(read, tmp_path):
-    rules = pickle.loads(pickle.dumps(read("id;v\n007;1,5\n").rules))
-    (tmp_path / "next.csv").write_text("id;v\n123;1.234\n")
-    table = kl.read_source(tmp_path / "next.csv", rules=rules).table
-    assert table.to_dict("list") == {"id": ["123"], "v": [1234]}
 
 
 def test_a_long_file_with_odd_lines_keeps_every_row_in_order(read):

@@ -140,6 +140,12 @@ def test_the_first_unique_text_labels_the_rows():
     assert list(prepare(table, label="KIND").rows) == list(WORDS)
 
 
+def test_the_outlier_and_discriminant_columns_are_earlier_results():
+    added = ["outlier_rank", "outlier_score", "outlier_ring", "predicted_validated_2"]
+    table = MEASURES.assign(**dict.fromkeys(added, MEASURES["a"] ** 2))
+    assert prepare(table).preparation.columns == ["a", "b"]
+
+
 def test_only_details_right_of_a_cluster_are_earlier_results():
     table = MEASURES.assign(distance=WHOLE, cluster_2=WHOLE % 3, distance_2=MEASURES["a"] ** 2)
     assert prepare(table).preparation.columns == ["a", "b", "distance"]

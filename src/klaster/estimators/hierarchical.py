@@ -11,7 +11,7 @@ from klaster.arrays import Ints
 from klaster.errors import KlasterError, choose
 from klaster.estimators.base import Clusterer, plain_weights
 from klaster.kernels.moments import moments
-from klaster.partitions.options import largest_first
+from klaster.partitions.numbering import largest_first
 from klaster.partitions.prototypes import Prototypes, fit_prototypes
 from klaster.partitions.ruler import Ruler
 from klaster.tables.inputs import as_frame, as_weights, is_frame

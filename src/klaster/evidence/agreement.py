@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError
+from klaster.errors import KlasterError, as_count
 from klaster.kernels.moments import moments
 from klaster.kernels.threads import run_tasks
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_groups, as_matrix, as_weights
 
 _MOST_CELLS = 25_000_000

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError, choose
+from klaster.errors import KlasterError, as_count, choose
 from klaster.kernels.moments import moments
 from klaster.partitions.kmeans import kmeans_by_k
-from klaster.partitions.options import as_count
 from klaster.trees.divisive import DIVISIVE_METHODS
 from klaster.trees.linkage import LINKAGES, grow
 

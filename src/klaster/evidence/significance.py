@@ -9,13 +9,12 @@ import pandas as pd
 from scipy.special import betainc, betaln
 
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError
+from klaster.errors import KlasterError, as_count
 from klaster.evidence.gaps.discreteness import shuffled
 from klaster.evidence.original import Original, coordinates, original_of, principal_axes
 from klaster.evidence.reclustering import as_ks, draw_method, residual_shares
 from klaster.evidence.sampling import count_distinct, shuffled_rows
 from klaster.kernels.threads import run_tasks
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_weights
 from klaster.trees.space import Space, as_space
 

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError
+from klaster.errors import KlasterError, as_count
 from klaster.evidence.agreement import cross_counts
 from klaster.evidence.original import coordinates
 from klaster.evidence.reclustering import as_ks, draw_method, partitions_by_k
 from klaster.evidence.sampling import shuffled_rows
 from klaster.evidence.significance import TEST_ROWS
 from klaster.kernels.threads import run_tasks
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_groups, as_weights
 from klaster.trees.divisive import DIVISIVE_METHODS, divisive
 from klaster.trees.linkage import linkage

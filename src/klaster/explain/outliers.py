@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Flags, Floats, Ints
-from klaster.errors import KlasterError
+from klaster.errors import KlasterError, as_count
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.kernels.threads import run_blocks
 from klaster.partitions.kmeans import kmeans
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import Matrix, as_groups, as_matrix, as_weights
 
 _LEAST_ROWS = 5

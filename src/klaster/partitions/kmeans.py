@@ -11,12 +11,12 @@ import pandas as pd
 
 from klaster import progress
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError
+from klaster.errors import KlasterError, as_count
 from klaster.kernels.partitions.rows import Rows, nearest_centres
 from klaster.kernels.partitions.small import SAME_FIT, as_tiled, run_starts
 from klaster.kernels.threads import run_blocks
 from klaster.partitions.lloyd import RowSource, Run, lloyd
-from klaster.partitions.options import as_count, largest_first
+from klaster.partitions.numbering import largest_first
 from klaster.partitions.starts import (
     given_centres,
     plus_plus,

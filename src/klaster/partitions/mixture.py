@@ -9,7 +9,7 @@ import pandas as pd
 
 from klaster import progress
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError, choose
+from klaster.errors import KlasterError, as_count, choose
 from klaster.kernels.order import sort_rows
 from klaster.kernels.partitions.sample import resampled_rows
 from klaster.kernels.threads import single_threaded_blas
@@ -17,7 +17,7 @@ from klaster.partitions.em import COVARIANCES, Cloud, Fit
 from klaster.partitions.gaussians import Gaussians
 from klaster.partitions.kmeans import kmeans_by_k
 from klaster.partitions.lloyd import require_distinct
-from klaster.partitions.options import as_count, largest_first
+from klaster.partitions.numbering import largest_first
 from klaster.tables.inputs import as_matrix, as_weights
 from klaster.trees.linkage import grow
 

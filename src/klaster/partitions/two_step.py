@@ -7,13 +7,12 @@ import numpy as np
 
 from klaster import progress
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError, choose
+from klaster.errors import KlasterError, as_count, choose
 from klaster.kernels.partitions.rows import Rows
 from klaster.kernels.partitions.sample import distinct_rows, summary_rows
 from klaster.kernels.partitions.small import as_tiled
 from klaster.kernels.partitions.sums import ClusterSums
 from klaster.partitions.lloyd import lloyd, require_distinct
-from klaster.partitions.options import as_count
 from klaster.partitions.starts import plus_plus, start_sample
 from klaster.tables.inputs import as_matrix, as_weights
 from klaster.trees.linkage import LINKAGES, grow

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats
-from klaster.errors import KlasterError
+from klaster.errors import KlasterError, as_count
 from klaster.evidence.quality.pairs import Pairs, pair_statistics
 from klaster.evidence.quality.reach import Reach, reach, reach_of
 from klaster.kernels.moments import Moments, moments
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_groups, as_weights
 from klaster.trees.space import as_space
 

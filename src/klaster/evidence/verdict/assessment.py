@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError
+from klaster.errors import KlasterError, as_count
 from klaster.evidence.gaps.cloud import GAP_ROWS, Cloud, make_cloud
 from klaster.evidence.gaps.groups import Gaps, find_gaps, remote_clusters
 from klaster.evidence.original import Original, coordinates, original_of
@@ -17,7 +17,6 @@ from klaster.evidence.sampling import count_distinct, shuffled_rows
 from klaster.evidence.significance import TEST_ROWS, Significance, monte_carlo
 from klaster.evidence.verdict.criteria import MEASURES, elbows, measure, own_choices, vote
 from klaster.kernels.threads import run_tasks
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_groups, as_weights
 from klaster.trees.space import Space, as_space
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError, choose
+from klaster.errors import KlasterError, as_count, choose
 from klaster.explain.axes import correlations_with_axes
 from klaster.explain.discriminant import tables
 from klaster.explain.discriminant.canonical import canonical_directions
@@ -25,7 +25,6 @@ from klaster.explain.discriminant.validation import (
 )
 from klaster.explain.maps.linear import map_on_directions
 from klaster.kernels.threads import run_blocks, single_threaded_blas
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import Groups, Matrix, as_groups, as_matrix, as_weights
 
 MOST_GROUPS = 1_000

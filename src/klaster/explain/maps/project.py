@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from klaster.errors import KlasterError, choose, listing
+from klaster.errors import KlasterError, as_count, choose, listing
 from klaster.explain.maps.categorical import correspondence_map, mixed_map, multiple_map
 from klaster.explain.maps.linear import canonical_map, principal_map
 from klaster.explain.maps.projection import Projection
@@ -10,7 +10,6 @@ from klaster.explain.maps.scaling import classical_map, iterated_map
 from klaster.explain.variables.correlations import Correlations
 from klaster.explain.variables.factors import factors_from
 from klaster.kernels.scatter import scatter
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_groups, as_matrix, as_weights
 from klaster.trees.metrics import metric_name
 from klaster.trees.space import as_space

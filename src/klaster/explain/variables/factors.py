@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from klaster.errors import choose
+from klaster.errors import as_count, choose
 from klaster.explain.axes import LinearMap, axis_names
 from klaster.explain.chi_square import ChiSquare
 from klaster.explain.variables.correlations import (
@@ -24,7 +24,6 @@ from klaster.explain.variables.extraction import (
     variances,
 )
 from klaster.kernels.threads import single_threaded_blas
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import Matrix, as_matrix
 
 

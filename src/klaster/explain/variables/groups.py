@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats
-from klaster.errors import KlasterError
+from klaster.errors import KlasterError, as_count
 from klaster.explain.axes import correlations_with_axes, descending_eigen
 from klaster.explain.variables.correlations import Correlations
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import as_matrix
 from klaster.trees.linkage import linkage
 from klaster.trees.tree import Tree

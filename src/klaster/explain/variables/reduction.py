@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from klaster.errors import KlasterError, choose
+from klaster.errors import KlasterError, as_count, choose
 from klaster.explain.axes import LinearMap, correlations_with_axes
 from klaster.explain.maps.linear import principal_map
 from klaster.explain.variables.correlations import Correlations, parallel_analysis
 from klaster.explain.variables.factors import factors_from
 from klaster.explain.variables.groups import groups_from
 from klaster.kernels.scatter import Scatter
-from klaster.partitions.options import as_count
 from klaster.tables.inputs import Matrix
 
 REDUCTIONS = ("components", "factors", "representatives")

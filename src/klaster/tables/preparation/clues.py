@@ -44,10 +44,10 @@ _IDENTIFIER = re.compile(
 _YEAR = re.compile(r"^(?!.*\b(per|в)\b).*(\b(year|yr|jahr|год|aasta)\b|年)")
 _MOMENT = re.compile(r"\b(date|datetime|timestamp|time|created|updated|дата|kuupäev)\b|日期")
 _RESULT = re.compile(  # a foreign clusterer goes by its class's name
-    r"(cluster|predicted)(_(name|k\d+|single|complete|average|rms|weighted|centroid|median|ward"
-    r"|diana|farthest_pair|kmeans|two_step|mixture|[A-Z]\w+))?(_\d+)?"
+    r"(cluster|predicted|outlier_rank)(_(name|validated|k\d+|single|complete|average|rms|weighted"
+    r"|centroid|median|ward|diana|farthest_pair|kmeans|two_step|mixture|[A-Z]\w+))?(_\d+)?"
 )
-_RESULT_DETAIL = re.compile(r"(distance|unusual|probability(_.+)?)(_\d+)?")
+_RESULT_DETAIL = re.compile(r"(distance|unusual|outlier_\w+|probability(_.+)?)(_\d+)?")
 _NUMBER_TEXT = r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?"
 _DATE_TEXT = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d{4}-[01]\d)([ T]\d.*)?"
 _NUMBER_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}

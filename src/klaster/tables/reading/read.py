@@ -1,7 +1,6 @@
 """Read any ordinary file into a table."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from klaster.tables.reading.formats.parquet import read_parquet
 from klaster.tables.reading.formats.workbook import read_sheet
 from klaster.tables.reading.limits import refusing_exhaustion
 from klaster.tables.reading.options import ReadOptions
-from klaster.tables.reading.source import Rule, Source
+from klaster.tables.reading.source import Source
 
 
 def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
@@ -51,8 +50,6 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
 def read_source(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
-    *,
-    rules: Mapping[str, Rule] | None = None,
 ) -> Source:
     """Read a file into a table, and keep its form, its own cells and the decisions taken.
 
@@ -62,8 +59,6 @@ def read_source(
         The file, which may be gzipped; "-" is standard input.
     options
         Overrides for the decisions.
-    rules
-        The `rules` of another `Source`, to type the columns of the same names alike.
     """
     options = options or ReadOptions()
     file = None if path == "-" or path == Path("-") else Path(path).expanduser()
@@ -76,5 +71,5 @@ def read_source(
     else:
         grid = read_sheet(data, options) if kind == "workbook" else read_text(data, options)
         del data  # as large as the grid
-        source = source_of_grid(grid, options, rules or {})
+        source = source_of_grid(grid, options, {})
     return replace(source, path=file)

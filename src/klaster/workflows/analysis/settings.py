@@ -8,10 +8,9 @@ from typing import Any
 
 from pandas.api.types import is_list_like
 
-from klaster.errors import KlasterError, choose, listing
+from klaster.errors import KlasterError, as_count, choose, listing
 from klaster.evidence.significance import LEAST_DRAWS
 from klaster.explain.variables.reduction import REDUCTIONS
-from klaster.partitions.options import as_count
 from klaster.trees.divisive import DIVISIVE_METHODS
 from klaster.trees.linkage import LINKAGES
 from klaster.trees.metrics import metric_name

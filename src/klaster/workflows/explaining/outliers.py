@@ -10,11 +10,10 @@ import pandas as pd
 
 from klaster import charts
 from klaster.charts.wording import counted, number, series
-from klaster.errors import KlasterError, choose
+from klaster.errors import KlasterError, as_count, choose
 from klaster.explain.maps.project import project
 from klaster.explain.outliers import Outliers, outliers, reasons
 from klaster.explain.rings import MOST_ROWS, rings
-from klaster.partitions.options import as_count
 from klaster.report.document import Block, Chart, Table, Text
 from klaster.tables.preparation.fitting import SCALES
 from klaster.workflows.analysis.memory import RowsInMemory

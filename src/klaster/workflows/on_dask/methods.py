@@ -9,14 +9,13 @@ import numpy as np
 
 from klaster import progress
 from klaster.arrays import Floats, Ints
-from klaster.errors import choose
+from klaster.errors import as_count, choose
 from klaster.kernels.moments import moments
 from klaster.kernels.partitions.rows import Remotest, Rows, nearest_centres
 from klaster.kernels.partitions.sample import distinct_rows, summary_rows
 from klaster.kernels.partitions.sums import ClusterSums, Extent, extent
 from klaster.partitions.kmeans import KMeansResult, kmeans
 from klaster.partitions.lloyd import Run, lloyd
-from klaster.partitions.options import as_count
 from klaster.partitions.two_step import USUAL_LEAVES, leaf_centres, tree_of_leaves
 from klaster.trees.linkage import LINKAGES
 from klaster.trees.space import as_space

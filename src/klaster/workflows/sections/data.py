@@ -8,7 +8,7 @@ from klaster.tables.preparation.roles import REASONS
 from klaster.workflows.analysis.findings import Findings, Intake, KMeansFit, MixtureFit, Solution
 from klaster.workflows.sections.cautions import left_out, loses_many_rows
 from klaster.workflows.sections.common import LONGEST_OPEN_TABLE, by_k
-from klaster.workflows.sections.methods import method_name, methods_paragraph
+from klaster.workflows.sections.methods import method_name, methods_paragraph, reduced_to
 
 _ROLES = {
     "clustered": "clustered on",
@@ -48,6 +48,8 @@ def account(findings: Findings, method: str) -> Iterator[str]:
     if intake.preparation and (logged := intake.preparation.logged):
         why = ", to even out skew" if intake.preparation.scale == "auto" else ""
         yield f"Logarithms were taken of {series(logged, 6)}{why}."
+    if intake.reduction:
+        yield reduced_to(intake.reduction)
     if intake.roles:
         roles = intake.roles.table
         aside = roles["reason"][(roles["role"] == "set_aside") & ~roles["reason"].isin(_ASKED_FOR)]

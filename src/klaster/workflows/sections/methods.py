@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from klaster.charts.wording import counted, percent, series
+from klaster.explain.variables.reduction import Reduction
 from klaster.tables.preparation.fitted import CODE_METRICS, Preparation
 from klaster.version import __version__
 from klaster.workflows.analysis.findings import Findings, KMeansFit, MixtureFit, Solution
@@ -36,6 +37,13 @@ _REDUCTIONS = {
     "factors": "factor score",
     "representatives": "representative variable",
 }
+
+
+def reduced_to(reduction: Reduction) -> str:
+    """Say what was clustered in the variables' place."""
+    reduced = counted(reduction.loadings.shape[1], _REDUCTIONS[reduction.kind])
+    share = percent(reduction.explained)
+    return f"The variables were reduced to {reduced} ({share} of the variance)."
 
 
 def method_name(findings: Findings) -> str:
@@ -74,8 +82,7 @@ def _preparing(findings: Findings) -> Iterator[str]:
         yield f"Logarithms were taken of {series(preparation.logged, 12)}."
     yield from _scaling(preparation)
     if reduction := intake.reduction:
-        reduced = counted(reduction.loadings.shape[1], _REDUCTIONS[reduction.kind])
-        yield f"They were reduced to {reduced} ({percent(reduction.explained)} of the variance)."
+        yield reduced_to(reduction)
 
 
 def _scaling(preparation: Preparation) -> Iterator[str]:

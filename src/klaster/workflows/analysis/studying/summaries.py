@@ -12,7 +12,7 @@ from klaster.evidence.quality.reach import Reach, reach
 from klaster.explain.outliers import Remotest, Yardstick, remotest
 from klaster.explain.profiles.sums import Layout, ProfileSums, profile_sums
 from klaster.kernels.moments import Moments, moments
-from klaster.partitions.options import largest_first
+from klaster.partitions.numbering import largest_first
 from klaster.workflows.analysis.methods.partition import Partition, numbered
 from klaster.workflows.analysis.rows import Block, Rows, Summaries
 
