@@ -1,6 +1,7 @@
 """The compile cache, shared by processes such as Dask's workers."""
 
 from klaster.kernels.jit import _KeyNamedFiles
+from klaster.kernels.trees import forest
 
 
 def test_two_processes_that_save_at_once_do_not_swap_their_code(tmp_path):
@@ -16,3 +17,10 @@ def test_two_processes_that_save_at_once_do_not_swap_their_code(tmp_path):
     first.save("for integers", "code for integers")
     assert first.load("for floats") in (None, "code for floats")
     assert first.load("for integers") == "code for integers"
+
+
+def test_an_index_from_another_release_is_ignored(tmp_path, monkeypatch):
+    files = _KeyNamedFiles(str(tmp_path), "kernel", (0, 0))
+    files.save(forest.Edges, "code")
+    monkeypatch.delattr(forest, "Edges")
+    assert files.load("anything") is None

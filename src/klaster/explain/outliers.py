@@ -18,6 +18,7 @@ _LEAST_SHARE = 0.005
 _NEVER_TINY_SHARE = 0.1
 _RING_ROWS, _RING_SHARE = 30, 0.03
 _USUAL_K, _ROWS_A_CLUSTER = 8, 25
+_MANY_ROWS = 20_000
 _MOST_REASONS = 3
 _LEAST_REASON = 0.15  # of the squared distance
 _BLOCK_CELLS = 1 << 17
@@ -227,7 +228,9 @@ def _find_clusters(matrix: Matrix, k: int | None, weights: Floats, seed: int) ->
         used = np.flatnonzero(weights)
         some = matrix.values[used[:: len(used) // 1000 + 1]]
         k = max(min(_USUAL_K, len(used) // _ROWS_A_CLUSTER, len(np.unique(some, axis=0)) // 2), 1)
-    return kmeans(matrix.values, k, weights=weights, seed=seed).labels
+    # On many rows any sound partition serves, and finding the best would take most of the time.
+    effort: dict[str, Any] = {"n_init": 1, "max_iter": 30} if len(weights) > _MANY_ROWS else {}
+    return kmeans(matrix.values, k, weights=weights, seed=seed, **effort).labels
 
 
 def _squared_lengths(vectors: Floats) -> Floats:

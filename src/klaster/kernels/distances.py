@@ -1,6 +1,6 @@
 """Every metric, computed from one row to a run of rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Points(NamedTuple):
 
     metric: int
     power: float
-    plain: bool  # no gaps, and a metric that is a bare sum or maximum over the columns
+    plain: bool  # no gaps or weights, and a metric that is a sum, mean or maximum of terms
     columns: Floats  # columns x rows, padded so that a load may run past the last row
     column_weights: Floats
     matrix: Floats  # condensed distances between `matrix_rows` rows
@@ -59,7 +59,8 @@ def from_rows(values: Floats, metric: int, power: float, column_weights: Floats)
     n_rows, n_columns = values.shape
     columns = np.zeros((n_columns, n_rows + _RUN))
     columns[:, :n_rows] = values.T
-    plain = metric <= CHEBYSHEV and bool((column_weights == 1).all() and np.isfinite(values.sum()))
+    is_whole = bool((column_weights == 1).all() and np.isfinite(values.sum()))
+    plain = is_whole and metric not in (JACCARD, COSINE, CORRELATION)
     return Points(metric, power, plain, columns, column_weights, np.zeros(0), 0, np.arange(n_rows))
 
 
@@ -93,10 +94,16 @@ def _fill(points: Points, row: int, start: int, stop: int, out: Floats) -> None:
     whole = stop - start >= _RUN
     for step in range(start, stop, _RUN):
         first = min(step, stop - _RUN) if whole else step
-        if points.plain:
-            low, high = _plain_run(points, row, first)
-        else:
+        if not points.plain:
             low, high = _general_run(points, row, first), _general_run(points, row, first + WIDTH)
+        elif points.metric <= SQEUCLIDEAN:  # a constant metric leaves no branch in the loop
+            low, high = _plain_run(points, np.int64(SQEUCLIDEAN), row, first)
+            if points.metric == EUCLIDEAN:
+                low, high = root(low), root(high)
+        elif points.metric == MANHATTAN:
+            low, high = _plain_run(points, np.int64(MANHATTAN), row, first)
+        else:
+            low, high = _plain_run(points, points.metric, row, first)
         if whole:
             store(out, first - start, low)
             store(out, first - start + WIDTH, high)
@@ -122,24 +129,38 @@ def _read_matrix(points: Points, row: int, start: int, stop: int, out: Floats) -
 
 
 @inlined
-def _plain_run(points: Points, row: int, first: int) -> tuple[Lanes, Lanes]:
-    columns, metric = points.columns, points.metric
-    n_columns, stride = columns.shape
-    low = high = spread(0.0)
-    for column in range(n_columns):
-        own = columns[column, np.uint64(row)]
-        low_gap = load(columns, column * stride + first) - own
-        high_gap = load(columns, column * stride + first + WIDTH) - own
-        if metric <= SQEUCLIDEAN:
-            low, high = multiply_add(low_gap, low_gap, low), multiply_add(high_gap, high_gap, high)
-        elif metric == MANHATTAN:
-            low, high = low + magnitude(low_gap), high + magnitude(high_gap)
-        else:
-            low, high = greater(low, magnitude(low_gap)), greater(high, magnitude(high_gap))
-    return (root(low), root(high)) if metric == EUCLIDEAN else (low, high)
+def _add_term(metric: int, power: float, summed: Lanes, others: Lanes, own: float) -> Lanes:
+    """Take one more column into the sums."""
+    gap = others - own
+    if metric <= SQEUCLIDEAN:
+        return multiply_add(gap, gap, summed)
+    gap = magnitude(gap)
+    if metric == CHEBYSHEV:
+        return greater(summed, gap)
+    if metric == CANBERRA:
+        gap = gap / greater(magnitude(others) + abs(own), 1e-300)
+    elif metric == GOWER:
+        gap = lesser(gap, 1.0)  # measures span 1, and category codes differ by 1 or more
+    elif metric >= HAMMING:
+        gap = where_less(0.0, gap, 1.0, 0.0)
+    elif metric == MINKOWSKI:
+        gap = _raised(gap, power)
+    return summed + gap
 
 
 @inlined
+def _plain_run(points: Points, metric: Any, row: int, first: int) -> tuple[Lanes, Lanes]:
+    columns = points.columns
+    n_columns, stride = columns.shape
+    low = high = spread(0.0)
+    for column in range(n_columns):
+        own, at = columns[column, np.uint64(row)], column * stride + first
+        low = _add_term(metric, points.power, low, load(columns, at), own)
+        high = _add_term(metric, points.power, high, load(columns, at + WIDTH), own)
+    return (low / n_columns, high / n_columns) if metric >= HAMMING else (low, high)
+
+
+@helper
 def _general_run(points: Points, row: int, first: int) -> Lanes:
     """Weigh each column's term, skip the gaps, and scale up to all columns as R's dist does."""
     columns, metric = points.columns, points.metric
@@ -151,21 +172,12 @@ def _general_run(points: Points, row: int, first: int) -> Lanes:
     for column in range(n_columns):
         weight, own = points.column_weights[column], columns[column, np.uint64(row)]
         others = load(columns, column * stride + first)
-        gap = term = magnitude(others - own)
-        if metric == GOWER:
-            term = lesser(gap, 1.0)  # measures span 1, and category codes differ by 1 or more
-        elif metric <= SQEUCLIDEAN:
-            term = gap * gap
-        elif metric == MINKOWSKI:
-            term = _raised(gap, points.power)
-        elif metric == CANBERRA:
-            term = gap / greater(magnitude(others) + abs(own), 1e-300)
-        elif metric >= HAMMING:
-            term = where_less(zero, gap, 1.0, zero)
-            occupied += where_less(zero, others + own, weight, zero)
+        gap = magnitude(others - own)
+        term = _add_term(metric, points.power, zero, others, own)
         term = where_less(gap, np.inf, term * weight, zero)
         summed = greater(summed, term) if metric == CHEBYSHEV else summed + term
         shared += where_less(gap, np.inf, weight, zero)
+        occupied += where_less(zero, others + own, weight, zero)
         all_weight += weight
     if metric == CHEBYSHEV:
         return summed * (shared / shared)

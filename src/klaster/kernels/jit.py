@@ -64,6 +64,12 @@ class _KeyNamedFiles(IndexDataCacheFile):  # type: ignore[misc]
         self._save_data(name, data)
         self._save_index(self._load_index() | {key: name})  # a lost entry is only compiled again
 
+    def _load_index(self) -> Any:
+        # After an upgrade, the index may name types of arguments that have moved or gone.
+        with suppress(AttributeError, ImportError):
+            return super()._load_index()
+        return {}
+
 
 class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
     """Numba's cache watches a kernel's own file; this one also watches the files it imports."""

@@ -24,6 +24,7 @@ MOST_SCANNED = 0.25
 # Complete, average and weighted linkage finish on a matrix of at most 1 GB where they can.
 _MATRIX_ROWS = 16_000
 _MOST_SEARCHES_PER_ROW = 12
+_FEWEST_DUE, _SMALLEST_BATCH = 0.02, 100
 
 
 def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> Edges:
@@ -61,19 +62,19 @@ def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> 
 def _merge_in_rounds(search: KdSearch | ProductSearch, forest: Forest, enough: int) -> None:
     """Merge mutual neighbours until `enough` clusters are left, or the rounds starve."""
     alive = forest.alive()
-    stale, n_stale = alive.copy(), len(alive)
+    due, listed, all_known = alive.copy(), np.empty_like(alive), True
     searches_left = _MOST_SEARCHES_PER_ROW * len(alive)
     while len(alive) > enough and searches_left > 0:
-        searches_left -= search.find(stale[:n_stale])
+        searches_left -= search.find(due)
         before = int(forest.merges[0])
-        n_stale = merge_mutual(
-            search.centres, forest, alive, search.neighbours, search.costs, stale
-        )
+        n_due = merge_mutual(search.centres, forest, alive, search.neighbours, search.costs, listed)
         alive = alive[: forest.n_alive()]
         search.follow(before)
         report_merges(forest)
-        if forest.merges[0] - before < search.fewest_merges():
+        if all_known and forest.merges[0] - before < search.fewest_merges():
             return
+        all_known = n_due < _FEWEST_DUE * len(alive) + _SMALLEST_BATCH  # then nobody waits
+        due = alive[search.neighbours[alive] < 0] if all_known else listed[:n_due]
 
 
 def _finish_on_matrix(centres: Centres, forest: Forest) -> Edges:

@@ -7,15 +7,16 @@ import numpy as np
 
 from klaster import progress
 from klaster.arrays import Floats, Ints
-from klaster.kernels.distances import MINKOWSKI, from_matrix
+from klaster.kernels.distances import CANBERRA, MINKOWSKI, PRECOMPUTED, from_matrix
 from klaster.kernels.lanes import WIDTH
 from klaster.kernels.threads import run_tasks, thread_count
 from klaster.kernels.trees.forest import Edges, concatenate, new_forest
 from klaster.kernels.trees.formulas import CENTROID, RMS
-from klaster.kernels.trees.matrix import Minima, Round, Source, Table, contract_rows, scan_rows
+from klaster.kernels.trees.matrix import Minima, Round, Source, contract_rows, scan_rows
 from klaster.kernels.trees.serial import follow_chain, merge_cheapest, new_chain, new_queue
+from klaster.kernels.trees.table import new_table
 from klaster.trees.memory import matrix_cells, new_matrix, require_room
-from klaster.trees.space import Space, rows_per_task
+from klaster.trees.space import Space, condense, rows_per_task
 from klaster.trees.stepwise import STAGE, finish
 
 # A round that merges less than this share of the rows costs more than the chain would.
@@ -69,9 +70,9 @@ def link_space(space: Space, method: int, sizes: Floats, algorithm: str) -> Edge
     require_room(space.n_rows)
     source, buffer = Source(space.points, method, sizes, False), None
     # The first round reads every distance twice, so costly ones are stored at once.
-    if len(space.points.columns) > 16 or space.points.metric == MINKOWSKI:
-        buffer = space.condensed()
-        source = _stored(buffer, method, sizes)._replace(holds_costs=False)
+    if len(space.points.columns) > 16 or space.points.metric in (MINKOWSKI, CANBERRA):
+        source = _store(source)
+        buffer = source.points.matrix
     return _link(source, buffer, algorithm != "chain")
 
 
@@ -84,17 +85,20 @@ def _stored(costs: Floats, method: int, sizes: Floats) -> Source:
     return Source(from_matrix(costs, len(sizes), np.arange(len(sizes))), method, sizes, True)
 
 
+def _store(source: Source) -> Source:
+    stored = _stored(condense(source.points), source.method, source.sizes)
+    return stored._replace(holds_costs=False)
+
+
 def _link(source: Source, buffer: Floats | None, in_rounds: bool) -> Edges:
+    """Run rounds while they pay, then merge one pair at a time. `buffer` may be overwritten."""
     method, n_rows = source.method, len(source.sizes)
-    names, stages = np.arange(n_rows), []
-    in_rounds = in_rounds and method < CENTROID
-    nearest = nearest_rows(source) if in_rounds else (names, np.zeros(n_rows))
-    while True:
+    names, stages, nearest = np.arange(n_rows), [], nearest_rows(source)
+    while in_rounds and method < CENTROID and len(names) >= _FEWEST_ROWS:
         partners, costs = nearest
         rows = np.arange(len(names))
-        is_paired = (partners[partners] == rows) & (partners != rows)
-        is_last = len(names) < _FEWEST_ROWS or is_paired.mean() < 2 * _FEWEST_MERGES
-        if is_last and source.holds_costs:
+        is_paired = partners[partners] == rows
+        if is_paired.mean() < 2 * _FEWEST_MERGES:
             break
         firsts = rows[~is_paired | (rows < partners)]
         merged = np.flatnonzero(is_paired[firsts])
@@ -108,9 +112,7 @@ def _link(source: Source, buffer: Floats | None, in_rounds: bool) -> Edges:
         sizes[merged] += source.sizes[pairs[:, 1]]
         source, names = _stored(buffer, method, sizes), names[firsts]
         progress.report(STAGE, 1 - (len(names) / n_rows) ** 2)
-        if not in_rounds:
-            break
-    table = Table(source.points.matrix, np.arange(len(names)))
+    table = new_table(source if source.points.metric == PRECOMPUTED else _store(source))
     forest = new_forest(method, source.sizes)
     if method >= CENTROID:
         finish(merge_cheapest, lambda: table, forest, new_queue(*nearest))

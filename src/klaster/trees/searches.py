@@ -20,7 +20,7 @@ class KdSearch:
     """For few columns. The clusters must start out in the order that `arrange` gives."""
 
     # Boxes widen and empty as clusters merge, so the tree is rebuilt at this share of its size.
-    REBUILD_AT = 0.6
+    REBUILD_AT = 0.7
 
     def __init__(self, centres: Centres, forest: Forest) -> None:
         self.centres, self.forest = centres, forest

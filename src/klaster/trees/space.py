@@ -77,14 +77,7 @@ class Space:
 
     def condensed(self) -> Floats:
         """Return the distance of every pair, in SciPy's order, in a new array."""
-        out, points = new_matrix(self.n_rows), self.points
-        run_blocks(
-            lambda start, stop: kernel.fill_condensed(points, start, stop, out),
-            self.n_rows,
-            rows_per_task(self.n_rows),
-            "Measuring distances",
-        )
-        return out
+        return condense(self.points)
 
     def between(self, rows_a: Ints, rows_b: Ints) -> Floats:
         """Return the distances from each row at `rows_a` (down) to each at `rows_b` (across)."""
@@ -96,6 +89,19 @@ class Space:
             rows_per_task(len(rows_b)),
         )
         return out
+
+
+def condense(points: kernel.Points) -> Floats:
+    """Compute the distance of every pair of `points`, in SciPy's order."""
+    n_rows = len(points.places)
+    out = new_matrix(n_rows)
+    run_blocks(
+        lambda start, stop: kernel.fill_condensed(points, start, stop, out),
+        n_rows,
+        rows_per_task(n_rows),
+        "Measuring distances",
+    )
+    return out
 
 
 def rows_per_task(n_others: int) -> int:

@@ -5,16 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from klaster.arrays import Floats, Ints
+from klaster.kernels.lanes import WIDTH
 from klaster.kernels.threads import run_blocks
 from klaster.kernels.trees.forest import Edges, Forest, new_forest
 from klaster.kernels.trees.formulas import SINGLE
 from klaster.kernels.trees.kd_search import new_searcher
 from klaster.kernels.trees.matrix import Source
-from klaster.kernels.trees.spanning import find_edges, join_components, mark_components
+from klaster.kernels.trees.spanning import find_edges, grow_prim, join_components, mark_components
 from klaster.trees.by_matrix import nearest_rows
 from klaster.trees.searches import KdSearch, lay_out
 from klaster.trees.space import Space
-from klaster.trees.stepwise import report_merges
+from klaster.trees.stepwise import finish, report_merges
 
 
 def span_centres(values: Floats) -> Edges:
@@ -38,10 +39,14 @@ def span_centres(values: Floats) -> Edges:
 
 
 def span_space(space: Space) -> Edges:
-    """Span the rows of any space, in a few passes over the pairs."""
+    """Span the rows of any space."""
     forest = new_forest(SINGLE, np.ones(space.n_rows))
-    source = Source(space.points, SINGLE, forest.sizes, True)
-    return _span(forest, lambda _: nearest_rows(source, forest.owner))
+    if space.values is None:
+        source = Source(space.points, SINGLE, forest.sizes, True)
+        return _span(forest, lambda _: nearest_rows(source, forest.owner))
+    points = space.take(slice(None)).points  # a copy, as the kernel rearranges it
+    finish(grow_prim, lambda: points, forest, np.full((3, space.n_rows + WIDTH), np.inf))
+    return forest.edges()
 
 
 def _span(forest: Forest, cheapest_edges: Callable[[Floats], tuple[Ints, Floats]]) -> Edges:

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from klaster import progress
 from klaster.kernels.trees.forest import Forest
-from klaster.kernels.trees.serial import Clusters
+
+Clusters = TypeVar("Clusters")
 
 STAGE = "Building the tree"
 

@@ -1,4 +1,4 @@
-"""Linkage on a condensed matrix of costs: whole rounds in streaming passes, or one merge."""
+"""Linkage on a condensed matrix of costs: whole rounds, in streaming passes."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from klaster.kernels.lanes import (
     store,
     where_less,
 )
-from klaster.kernels.trees.forest import Forest, join
 from klaster.kernels.trees.formulas import COMPLETE, RMS, WARD, updated, ward_factor
 
 
@@ -47,19 +46,11 @@ class Round(NamedTuple):
     merged: Ints  # the clusters that are pairs
 
 
-class Table(NamedTuple):
-    """A matrix that is updated in place, one merge at a time."""
-
-    costs: Floats
-    alive: Ints  # ascending
-
-
 @inlined
-def _load_costs(source: Source, row: int, start: int, out: Floats) -> None:
-    """Write the costs from `row` to each row from `start` on, at those rows' places in `out`."""
-    n_rows = len(source.sizes)
-    run = out[start:n_rows]
-    fill_distances(source.points, row, start, n_rows, run)
+def load_costs(source: Source, row: int, start: int, stop: int, out: Floats) -> None:
+    """Write the costs from `row` to rows ``start:stop``, at those rows' places in `out`."""
+    run = out[start:stop]
+    fill_distances(source.points, row, start, stop, run)
     if not source.holds_costs and source.method >= RMS:
         for place in range(len(run)):
             run[place] *= run[place]
@@ -83,10 +74,16 @@ def _note_minima(line: Floats, row: int, n_rows: int, minima: Minima) -> None:
             store(minima.costs, step, lesser(costs, known))
     cost = least(lowest)
     if cost < minima.costs[row]:
-        step = row + 1
-        while not load(line, step) == cost:  # noqa: SIM201
-            step += WIDTH
-        minima.costs[row], minima.partners[row] = cost, step + first_lane(load(line, step) == cost)
+        minima.costs[row], minima.partners[row] = cost, first_place(line, row + 1, cost)
+
+
+@inlined
+def first_place(line: Floats, start: int, value: float) -> int:
+    """Return where `value` first stands in `line` from `start` on. The line must be padded."""
+    while not load(line, start) == value:  # noqa: SIM201
+        start += WIDTH
+    place: int = start + first_lane(load(line, start) == value)
+    return place
 
 
 @kernel
@@ -96,7 +93,7 @@ def scan_rows(
     """Note the minima of rows ``start:stop``, leaving out pairs within one of any `groups`."""
     n_rows, line = len(source.sizes), lines[0]
     for row in range(start, stop):
-        _load_costs(source, row, row + 1, line)
+        load_costs(source, row, row + 1, n_rows, line)
         if len(groups):
             for step in range(row + 1, n_rows, WIDTH):
                 apart = magnitude(load(groups, step) - groups[row])
@@ -124,12 +121,12 @@ def contract_rows(
     own, other, line = lines[0], lines[1], lines[2]
     for row in range(start, stop):
         first, second = firsts[row], after.seconds[row]
-        _load_costs(source, first, first + 1, own)
+        load_costs(source, first, first + 1, len(sizes), own)
         size = sizes[first]
         if second >= 0:
-            _load_costs(source, second, first + 1, other)
+            load_costs(source, second, first + 1, len(sizes), other)
             parts = after.costs[row], size, sizes[second]
-            _update_run(method, own[first + 1 :], other[first + 1 :], *parts, sizes[first + 1 :])
+            update_run(method, own[first + 1 :], other[first + 1 :], *parts, sizes[first + 1 :])
             size += sizes[second]
         for column in after.merged[::-1]:
             if column <= row:
@@ -144,9 +141,10 @@ def contract_rows(
 
 
 @inlined
-def _update_run(
+def update_run(
     method: int, to_a: Floats, to_b: Floats, between: float, a: float, b: float, sizes: Floats
 ) -> None:
+    """Turn `to_a` into the costs from clusters of `sizes` to the union of two of sizes a and b."""
     for place in range(len(sizes)):
         to_a[place] = updated(method, to_a[place], to_b[place], between, a, b, sizes[place])
 
@@ -192,35 +190,3 @@ def _fold(method: int, so_far: float, share: float, distance: float) -> float:
     if method == COMPLETE:
         return so_far if so_far > distance else distance
     return so_far + share * distance
-
-
-@inlined
-def _cell(n_rows: int, a: int, b: int) -> np.uint64:
-    return np.uint64(row_offset(n_rows, a) + b if a < b else row_offset(n_rows, b) + a)
-
-
-@helper
-def nearest_in_table(table: Table, forest: Forest, row: int, limit: float) -> tuple[int, float]:
-    """Return the neighbour of least cost and that cost, or (-1, `limit`) if none costs less."""
-    n_rows, best, best_cost = len(forest.sizes), -1, limit
-    for other in table.alive[: n_rows - forest.merges[0]]:
-        if other != row and table.costs[_cell(n_rows, row, other)] < best_cost:
-            best, best_cost = other, table.costs[_cell(n_rows, row, other)]
-    return best, best_cost
-
-
-@helper
-def merge_in_table(table: Table, forest: Forest, a: int, b: int, cost: float) -> tuple[int, int]:
-    """Merge two clusters, and return (kept, gone). The earlier has more of its row in one piece."""
-    kept, gone = min(a, b), max(a, b)
-    costs, sizes, n_rows, n_alive = table.costs, forest.sizes, len(forest.sizes), 0
-    parts = cost, sizes[kept], sizes[gone]
-    for other in table.alive[: n_rows - forest.merges[0]]:
-        if other != gone:
-            table.alive[n_alive] = other
-            n_alive += 1
-            if other != kept:
-                cell, to_gone = _cell(n_rows, kept, other), costs[_cell(n_rows, gone, other)]
-                costs[cell] = updated(forest.method, costs[cell], to_gone, *parts, sizes[other])
-    join(forest, kept, gone, cost)
-    return kept, gone

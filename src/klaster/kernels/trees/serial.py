@@ -11,7 +11,7 @@ from klaster.kernels.trees.centres import merge_centres
 from klaster.kernels.trees.forest import Forest
 from klaster.kernels.trees.kd_search import Searcher, nearest
 from klaster.kernels.trees.kd_tree import follow_merge
-from klaster.kernels.trees.matrix import Table, merge_in_table, nearest_in_table
+from klaster.kernels.trees.table import Table, merge_in_table, nearest_in_table
 
 Clusters = Searcher | Table
 

@@ -1,14 +1,20 @@
-"""Borůvka's rounds for single linkage: each component takes its cheapest edge to another."""
+"""Minimum spanning trees, for single linkage.
+
+In Borůvka's rounds each component takes its cheapest edge to another. They suit a k-d tree, and a
+matrix that is read in order. Prim's method computes each distance only once.
+"""
 
 import numpy as np
 
 from klaster.arrays import Floats, Ints
+from klaster.kernels.distances import Points, fill_distances
 from klaster.kernels.jit import kernel
-from klaster.kernels.lanes import WIDTH
+from klaster.kernels.lanes import WIDTH, least, lesser, load, spread, store, where_less
 from klaster.kernels.trees.forest import Forest, find, join
 from klaster.kernels.trees.kd_order import LEAF
 from klaster.kernels.trees.kd_search import Searcher, nearest
 from klaster.kernels.trees.kd_tree import KdTree
+from klaster.kernels.trees.matrix import first_place
 
 
 @kernel
@@ -84,3 +90,34 @@ def find_edges(
             neighbours[row], costs[row] = nearest(searcher, forest, row, limit)
             if costs[row] < limits[component]:
                 limits[component] = costs[row]
+
+
+@kernel
+def grow_prim(points: Points, forest: Forest, lines: Floats, steps: int) -> None:
+    """Take `steps` more rows into the tree, each the nearest of those still outside.
+
+    The outside rows stay at the front of `points`, and the newest of the tree right after them.
+    `lines` holds their least distances to the tree, the rows at those distances, and scratch.
+    """
+    costs, partners, distances, names = lines[0], lines[1], lines[2], points.places
+    first = forest.merges[0]
+    for step in range(first, min(first + steps, len(forest.costs))):
+        outside = len(forest.costs) - step
+        fill_distances(points, outside, 0, outside, distances)
+        for place in range(outside, outside + WIDTH):
+            distances[place] = costs[place] = np.inf
+        lowest = spread(np.inf)
+        for at in range(0, outside, WIDTH):
+            new, known = load(distances, at), load(costs, at)
+            store(partners, at, where_less(new, known, names[outside], load(partners, at)))
+            store(costs, at, lesser(new, known))
+            lowest = lesser(lesser(new, known), lowest)
+        cost, last = least(lowest), outside - 1
+        place = first_place(costs, np.int64(0), cost)  # type: ignore[arg-type]
+        forest.pairs[step, 0], forest.pairs[step, 1] = partners[place], names[place]
+        forest.costs[step], forest.merges[0] = cost, step + 1
+        costs[place], partners[place] = costs[last], partners[last]
+        names[place], names[last] = names[last], names[place]
+        for column in range(len(points.columns)):
+            values = points.columns[column]
+            values[place], values[last] = values[last], values[place]

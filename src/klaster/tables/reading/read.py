@@ -13,6 +13,7 @@ from klaster.tables.reading.content import format_of_content, load
 from klaster.tables.reading.formats.delimited import read_text
 from klaster.tables.reading.formats.labelled import read_labelled
 from klaster.tables.reading.formats.parquet import read_parquet
+from klaster.tables.reading.formats.regular import read_regular
 from klaster.tables.reading.formats.workbook import read_sheet
 from klaster.tables.reading.limits import refusing_exhaustion
 from klaster.tables.reading.options import ReadOptions
@@ -43,7 +44,9 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     """
     known = [option.name for option in fields(ReadOptions)]
     named = {choose("option", name, known): value for name, value in options.items()}
-    return read_source(path, ReadOptions(**named)).table
+    with refusing_exhaustion():
+        regular = None if named else read_regular(Path(path).expanduser())
+    return read_source(path, ReadOptions(**named)).table if regular is None else regular
 
 
 @refusing_exhaustion()

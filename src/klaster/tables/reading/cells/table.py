@@ -51,7 +51,7 @@ def source_of_grid(grid: Grid, options: ReadOptions, known: Mapping[str, Rule]) 
         (*grid.decisions, *marks, *layout.decisions, *fitting, *told),
         rules,
     )
-    return source if options.last_row else _without_sums(source)
+    return source if options.last_row else without_sums(source)
 
 
 def _read_columns(
@@ -202,7 +202,7 @@ def _settle_index(
     return [Decision(f"The unnamed first column, '{name}', numbers the rows: set aside", "--text")]
 
 
-def _without_sums(source: Source) -> Source:
+def without_sums(source: Source) -> Source:
     """Drop a last row that has no such label as "Total", but is the sum of the rows above."""
     numeric = [column.to_numpy() for _, column in source.table.items() if column.dtype.kind in "if"]
     numeric = [values for values in numeric if np.isfinite(values[-1]) and values[-1]]
