@@ -16,6 +16,7 @@ from klaster.kernels.lanes import (
     load,
     magnitude,
     multiply_add,
+    prefetch,
     root,
     spread,
     store,
@@ -38,6 +39,7 @@ from klaster.kernels.lanes import (
 ) = range(12)
 
 _RUN = 2 * WIDTH
+_AHEAD = 32
 _TILE_CELLS = 1 << 14
 
 
@@ -46,7 +48,7 @@ class Points(NamedTuple):
 
     metric: int
     power: float
-    plain: bool  # no gaps or weights, and a metric that is a sum, mean or maximum of terms
+    plain: bool  # a bare sum, mean or maximum of terms; or a matrix with its rows in place
     columns: Floats  # columns x rows, padded so that a load may run past the last row
     column_weights: Floats
     matrix: Floats  # condensed distances between `matrix_rows` rows
@@ -64,10 +66,15 @@ def from_rows(values: Floats, metric: int, power: float, column_weights: Floats)
     return Points(metric, power, plain, columns, column_weights, np.zeros(0), 0, np.arange(n_rows))
 
 
-def from_matrix(matrix: Floats, matrix_rows: int, places: Ints) -> Points:
-    """Present the rows `places` of a condensed matrix to `fill_distances`."""
-    no_columns = np.zeros((0, 0))
-    return Points(PRECOMPUTED, 1.0, False, no_columns, np.zeros(0), matrix, matrix_rows, places)
+def from_matrix(matrix: Floats, n_rows: int) -> Points:
+    """Present a condensed matrix to `fill_distances`."""
+    no_columns = np.zeros((0, 0)), np.zeros(0)
+    return Points(PRECOMPUTED, 1.0, True, *no_columns, matrix, n_rows, np.arange(n_rows))
+
+
+def some_of_matrix(points: Points, positions: Any) -> Points:
+    """Keep a matrix's rows at `positions`, in places that a kernel may rearrange."""
+    return points._replace(plain=False, places=points.places[positions].copy())
 
 
 @inlined
@@ -120,8 +127,16 @@ def _read_matrix(points: Points, row: int, start: int, stop: int, out: Floats) -
     matrix, n_rows, places = points.matrix, points.matrix_rows, points.places
     own = places[row]
     own_offset = row_offset(n_rows, own)
+    if points.plain and start > row:
+        run = matrix[own_offset + start : own_offset + stop]
+        for place in range(len(run)):
+            out[place] = run[place]
+        return
     for place in range(stop - start):
         other = places[np.uint64(start + place)]
+        coming = places[np.uint64(min(start + place + _AHEAD, stop - 1))]
+        if coming < own:  # each earlier row's distance lies far from the last
+            prefetch(matrix, row_offset(n_rows, coming) + own)
         if other > own:
             out[place] = matrix[np.uint64(own_offset + other)]
         else:

@@ -130,6 +130,20 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @_primitive
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the memory where `load` would read. An offset past the end does no harm."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # read, keep, data
+
+    return types.void(array, types.int64), generate
+
+
+@_primitive
 def spread(_: Any, number: Any) -> Any:
     """Copy a float32 or float64 number to every lane."""
 

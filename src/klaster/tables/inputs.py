@@ -8,9 +8,11 @@ import pandas as pd
 
 from klaster.arrays import Floats, Ints
 from klaster.errors import KlasterError
+from klaster.kernels.threads import run_blocks
 
 # Squares of larger values, summed over rows and columns, would overflow.
 _LARGEST_VALUE = 1e100
+_BLOCK_CELLS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -170,7 +172,14 @@ def _frame_numbers(frame: pd.DataFrame) -> Any:
 
 def _refuse_bad_cells(matrix: Matrix, allow_missing: bool) -> None:
     values = matrix.values
-    if values.min() > -_LARGEST_VALUE and values.max() < _LARGEST_VALUE:  # NaN fails both
+    cells = values.ravel()
+
+    def is_sound(start: int, stop: int) -> bool:  # NaN fails both comparisons
+        return bool(
+            cells[start:stop].min() > -_LARGEST_VALUE and cells[start:stop].max() < _LARGEST_VALUE
+        )
+
+    if all(run_blocks(is_sound, len(cells), _BLOCK_CELLS)):
         return
     bad = np.abs(values) >= _LARGEST_VALUE if allow_missing else ~(np.abs(values) < _LARGEST_VALUE)
     if not bad.any():

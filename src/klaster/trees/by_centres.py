@@ -22,9 +22,11 @@ SMALL = 2000
 # A k-d tree that visits more than this share of its leaves loses to matrix products.
 MOST_SCANNED = 0.25
 # Complete, average and weighted linkage finish on a matrix of at most 1 GB where they can.
-_MATRIX_ROWS = 16_000
+_SMALL_MATRIX, _MATRIX_ROWS = 400, 16_000
 _MOST_SEARCHES_PER_ROW = 12
-_FEWEST_DUE, _SMALLEST_BATCH = 0.02, 100
+# Clusters stop waiting for a reason to search once a round has so few that are due. With few
+# columns a search costs too little to be worth putting off.
+_FEWEST_DUE, _SMALLEST_BATCH, _FEW_COLUMNS = 0.05, 100, 4
 
 
 def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> Edges:
@@ -34,21 +36,27 @@ def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> 
     forest = new_forest(method, sizes[order] / size_unit)
     tree_search = KdSearch(centres, forest)
     search: KdSearch | ProductSearch = tree_search
-    if algorithm == "auto" and len(values) > SMALL:
+    needs_members, on_matrix = COMPLETE <= method <= WEIGHTED, []
+    if algorithm == "auto" and len(values) <= SMALL:
+        algorithm = "kd_tree" if needs_members else "chain"
+    if algorithm == "auto":
         algorithm = "kd_tree" if tree_search.scanned_share() < MOST_SCANNED else "products"
     if algorithm == "products":
         search = ProductSearch(centres, forest)
-    needs_members, on_matrix = COMPLETE <= method <= WEIGHTED, []
     if method >= CENTROID:
         search.find(np.arange(len(values)))
         queue = new_queue(search.neighbours, search.costs)
         finish(merge_cheapest, tree_search.searcher, forest, queue)
     else:
-        if algorithm in ("kd_tree", "products"):
-            enough = min(len(values) // 4, _MATRIX_ROWS) if needs_members else len(values) // 200
+        if algorithm != "chain":
+            enough = (
+                min(max(len(values) // 4, _SMALL_MATRIX), _MATRIX_ROWS)
+                if needs_members
+                else len(values) // 200
+            )
             _merge_in_rounds(search, forest, max(enough, 1))
             if search is not tree_search:
-                tree_search.follow(0)
+                tree_search.rebuild()
         if needs_members and algorithm != "chain" and matrix_fits(forest.n_alive()):
             on_matrix = [_finish_on_matrix(centres, forest)]
         else:
@@ -63,18 +71,21 @@ def _merge_in_rounds(search: KdSearch | ProductSearch, forest: Forest, enough: i
     """Merge mutual neighbours until `enough` clusters are left, or the rounds starve."""
     alive = forest.alive()
     due, listed, all_known = alive.copy(), np.empty_like(alive), True
+    may_wait = search.centres.rows.shape[1] > _FEW_COLUMNS and len(alive) > SMALL
     searches_left = _MOST_SEARCHES_PER_ROW * len(alive)
     while len(alive) > enough and searches_left > 0:
         searches_left -= search.find(due)
         before = int(forest.merges[0])
-        n_due = merge_mutual(search.centres, forest, alive, search.neighbours, search.costs, listed)
+        known = search.neighbours, search.costs
+        due = listed[: merge_mutual(search.centres, forest, alive, *known, may_wait, listed)]
         alive = alive[: forest.n_alive()]
         search.follow(before)
         report_merges(forest)
         if all_known and forest.merges[0] - before < search.fewest_merges():
             return
-        all_known = n_due < _FEWEST_DUE * len(alive) + _SMALLEST_BATCH  # then nobody waits
-        due = alive[search.neighbours[alive] < 0] if all_known else listed[:n_due]
+        if may_wait:
+            all_known = len(due) < _FEWEST_DUE * len(alive) + _SMALLEST_BATCH
+            due = alive[search.neighbours[alive] < 0] if all_known else due
 
 
 def _finish_on_matrix(centres: Centres, forest: Forest) -> Edges:

@@ -21,15 +21,16 @@ from klaster.trees.stepwise import STAGE, finish
 
 # A round that merges less than this share of the rows costs more than the chain would.
 _FEWEST_MERGES = 0.02
-_FEWEST_ROWS = 250
+_FEWEST_ROWS = 400
+_THREADED_ROWS = 1500
 
 
 class Sweep:
     """One pass down the rows of a matrix, on all threads, that finds each row's nearest."""
 
     def __init__(self, n_rows: int, width: int) -> None:
-        self.n_rows, self.block = n_rows, rows_per_task(2 * width)
-        threads = thread_count() if n_rows > 4 * self.block else 1
+        self.n_rows, self.block = n_rows, min(rows_per_task(2 * width), n_rows // 8 + 1)
+        threads = thread_count() if n_rows > _THREADED_ROWS else 1
         self.costs = np.full((threads, n_rows + WIDTH), np.inf)
         self.partners = np.full((threads, n_rows + WIDTH), -1.0)
         self.lines = np.empty((threads, 3, width + 2 * WIDTH))
@@ -41,7 +42,9 @@ class Sweep:
 
     def run(self, visit: Callable[[int, int, Minima, Floats], None], start: int, stop: int) -> None:
         """Share one wave among the threads."""
-        edges = np.linspace(start, stop, len(self.costs) + 1).astype(int).tolist()
+        edges = [
+            start + (stop - start) * part // len(self.costs) for part in range(len(self.costs) + 1)
+        ]
 
         def task(part: int) -> None:
             minima = Minima(self.costs[part], self.partners[part])
@@ -82,7 +85,7 @@ def link_costs(costs: Floats, method: int, sizes: Floats) -> Edges:
 
 
 def _stored(costs: Floats, method: int, sizes: Floats) -> Source:
-    return Source(from_matrix(costs, len(sizes), np.arange(len(sizes))), method, sizes, True)
+    return Source(from_matrix(costs, len(sizes)), method, sizes, True)
 
 
 def _store(source: Source) -> Source:

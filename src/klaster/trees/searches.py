@@ -1,12 +1,13 @@
 """The two searches for nearest clusters. Both are exact, so they find the same neighbours."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from klaster.arrays import Floats, Ints
 from klaster.kernels.lanes import WIDTH
-from klaster.kernels.threads import run_blocks
+from klaster.kernels.threads import run_blocks, run_tasks
 from klaster.kernels.trees import kd_tree, products
 from klaster.kernels.trees.centres import Centres, new_centres
 from klaster.kernels.trees.forest import Forest
@@ -20,7 +21,7 @@ class KdSearch:
     """For few columns. The clusters must start out in the order that `arrange` gives."""
 
     # Boxes widen and empty as clusters merge, so the tree is rebuilt at this share of its size.
-    REBUILD_AT = 0.7
+    REBUILD_AT = 0.65
 
     def __init__(self, centres: Centres, forest: Forest) -> None:
         self.centres, self.forest = centres, forest
@@ -30,11 +31,16 @@ class KdSearch:
 
     def searcher(self) -> Searcher:
         """Return scratch space on a tree that is fit to search."""
-        indexed = self.tree.cluster_at
-        if self.forest.n_alive() < self.REBUILD_AT * len(indexed) and len(indexed) > 200:
-            alive = indexed[self.forest.owner[indexed] == indexed]
-            self.tree = kd_tree.build(self.centres, self.forest, arrange(self.centres, alive))
+        n_indexed = len(self.tree.cluster_at)
+        if self.forest.n_alive() < self.REBUILD_AT * n_indexed and n_indexed > 200:
+            self.rebuild()
         return new_searcher(self.tree, self.centres)
+
+    def rebuild(self) -> None:
+        """Index the clusters that are alive now."""
+        indexed = self.tree.cluster_at
+        alive = indexed[self.forest.owner[indexed] == indexed]
+        self.tree = kd_tree.build(self.centres, self.forest, arrange(self.centres, alive))
 
     def find(self, clusters: Ints) -> int:
         """Update the neighbours and costs of `clusters`, and return how many had to search."""
@@ -85,6 +91,9 @@ class ProductSearch:
 
     def find(self, clusters: Ints) -> int:
         """Update the neighbours and costs of `clusters`, and return how many had to search."""
+        if len(clusters) == len(self.costs):
+            self._search_all()
+            return len(clusters)
         listed = clusters[self.is_listed[clusters]]
         proven = np.empty(len(listed), np.bool_)
 
@@ -121,6 +130,7 @@ class ProductSearch:
             np.zeros((n_slots, self.centres.rows.shape[1]), dtype),
             np.full(n_slots, np.inf, dtype),
             np.zeros(n_slots, dtype),
+            np.zeros(n_slots, dtype),
             alive,
             slot_of,
             float(np.finfo(dtype).eps),
@@ -132,16 +142,39 @@ class ProductSearch:
         run_blocks(pack, len(alive), self.SLOTS)
         return packed
 
-    def _search(self, queries: Ints) -> int:
-        packed, exact_costs = self.packed, 0
+    def _begin(self, queries: Ints) -> None:
         self.neighbours[queries] = -1
         self.costs[queries] = self.known.bounds[queries] = np.inf
+        self.packed.reaches[self.packed.slot_of[queries]] = kd_tree.FAR
         self.is_listed[queries] = True
+
+    def _search(self, queries: Ints) -> int:
+        self._begin(queries)
+        return self._scan(queries, range(0, len(self.packed.centres), self.SLOTS), False)
+
+    def _search_all(self) -> None:
+        """Multiply each two blocks only once, in waves of pairs that share no block."""
+        clusters = self.packed.cluster_at
+        self._begin(clusters)
+        starts = range(0, len(clusters), self.SLOTS)
+
+        def scan(pair: tuple[int, int]) -> None:
+            block = clusters[pair[0] : pair[0] + self.SLOTS]
+            for first in range(0, len(block), self.QUERIES):
+                self._scan(block[first : first + self.QUERIES], [pair[1]], pair[0] != pair[1])
+
+        run_tasks(scan, zip(starts, starts, strict=True))  # the nearest are often in one's own
+        for wave in range(len(starts)):
+            pairs = [(start, starts[wave - place]) for place, start in enumerate(starts)]
+            run_tasks(scan, [(first, second) for first, second in pairs if first < second])
+
+    def _scan(self, queries: Ints, starts: Iterable[int], both_ways: bool) -> int:
+        packed, exact_costs = self.packed, 0
         asking = packed.centres[packed.slot_of[queries]]
-        for start in range(0, len(packed.centres), self.SLOTS):
+        for start in starts:
             tile = asking @ packed.centres[start : start + self.SLOTS].T
             exact_costs += products.scan_products(
-                packed, self.centres, self.forest, self.known, queries, start, tile
+                packed, self.centres, self.forest, self.known, queries, start, tile, both_ways
             )
         return exact_costs
 

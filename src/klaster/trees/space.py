@@ -71,9 +71,7 @@ class Space:
         rows = self.rows[positions]
         if self.values is not None:
             return replace(self, rows=rows, values=self.values[positions])
-        return replace(
-            self, rows=rows, recipe=self.recipe._replace(places=self.recipe.places[positions])
-        )
+        return replace(self, rows=rows, recipe=kernel.some_of_matrix(self.recipe, positions))
 
     def condensed(self) -> Floats:
         """Return the distance of every pair, in SciPy's order, in a new array."""
@@ -131,7 +129,7 @@ def as_space(
         if variable_weights is not None:
             raise KlasterError("A distance matrix has no variables to weigh.")
         matrix, rows = read_matrix(X, similarity)
-        return Space(rows, name, None, kernel.from_matrix(matrix, len(rows), np.arange(len(rows))))
+        return Space(rows, name, None, kernel.from_matrix(matrix, len(rows)))
     if similarity:
         raise KlasterError("Similarities are a matrix: add metric='precomputed'.")
     table = read_rows(X, name, pairwise)

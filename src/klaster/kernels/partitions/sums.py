@@ -12,12 +12,13 @@ from functools import reduce
 import numpy as np
 
 from klaster.arrays import Floats
-from klaster.kernels.jit import helper, kernel
-from klaster.kernels.lanes import WIDTH, load, store
+from klaster.kernels.jit import inlined, kernel
+from klaster.kernels.lanes import WIDTH, load, prefetch, store
 from klaster.kernels.partitions.search import Labels
 from klaster.kernels.threads import run_blocks
 
 _BLOCK_CELLS = 1 << 19
+_AHEAD = 12  # the rows that move are scattered, so each is fetched this many moves early
 _LEAST_BITS = 56
 _BITS_OF_SMALLEST = 32
 _MOST_BITS = 700
@@ -101,7 +102,7 @@ def _widen_extent(values: Floats, weights: Floats, largest: Floats, smallest: Fl
                 smallest[column] = size
 
 
-@helper
+@inlined
 def move_row(
     values: Floats,
     weights: Floats,
@@ -144,6 +145,9 @@ def move_rows(
 ) -> None:
     """Record in `sums` the moves that `search.reassign` listed."""
     for move in range(len(moved)):
-        row = start + moved[move]
+        row, coming = start + moved[move], start + moved[min(move + _AHEAD, len(moved) - 1)]
+        prefetch(values, coming * values.shape[1])
+        prefetch(values, (coming + 1) * values.shape[1] - 1)
+        prefetch(weights, coming)
         source, target = np.int64(former[move]), np.int64(labels[row])
         move_row(values, weights, row, source, target, grid, sums, weighted)  # type: ignore[arg-type]

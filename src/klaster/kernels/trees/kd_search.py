@@ -23,10 +23,9 @@ from klaster.kernels.lanes import (
 from klaster.kernels.trees.centres import Centres, exact_cost
 from klaster.kernels.trees.forest import Forest, beats
 from klaster.kernels.trees.kd_order import LEAF
-from klaster.kernels.trees.kd_tree import KdTree, Rounded
+from klaster.kernels.trees.kd_tree import FAR, KdTree, Rounded
 
 _STACK = 16 * WIDTH
-_FAR = 1e38  # beyond any real cost, and short of an empty place's
 
 
 class Searcher(NamedTuple):
@@ -132,7 +131,7 @@ def _load_query(tree: KdTree, slot: int, query: Rounded) -> float:
 
 @inlined
 def _reach(cost: float, margin: float) -> float:
-    return cost * margin if cost * margin < _FAR else _FAR
+    return cost * margin if cost * margin < FAR else FAR
 
 
 @inlined

@@ -19,6 +19,8 @@ from klaster.kernels.trees.kd_order import LEAF
 
 Rounded = NDArray[Any]
 
+FAR = 1e38  # beyond any real cost, and short of an empty place's
+
 
 class KdTree(NamedTuple):
     """An *entry* is one of a node's eight boxes: node * 8 + lane. The first ones box the leaves.

@@ -145,8 +145,13 @@ def update_run(
     method: int, to_a: Floats, to_b: Floats, between: float, a: float, b: float, sizes: Floats
 ) -> None:
     """Turn `to_a` into the costs from clusters of `sizes` to the union of two of sizes a and b."""
-    for place in range(len(sizes)):
-        to_a[place] = updated(method, to_a[place], to_b[place], between, a, b, sizes[place])
+    # The compiler vectorises each copy of the loop, knowing which formula it takes.
+    if method == COMPLETE or method == WARD:  # noqa: SIM109
+        for place in range(len(sizes)):
+            to_a[place] = updated(method, to_a[place], to_b[place], between, a, b, sizes[place])
+    else:
+        for place in range(len(sizes)):
+            to_a[place] = updated(method, to_a[place], to_b[place], between, a, b, 0.0)
 
 
 @kernel

@@ -10,14 +10,12 @@ import numpy as np
 
 from klaster.arrays import Flags, Floats, Ints
 from klaster.kernels.jit import inlined, kernel
-from klaster.kernels.lanes import WIDTH, first_lane, lane, load, multiply_add
+from klaster.kernels.lanes import WIDTH, first_lane, greater, lane, load, multiply_add, spread
 from klaster.kernels.trees.centres import Centres, exact_cost, lightness, position
 from klaster.kernels.trees.forest import Forest, beats
-from klaster.kernels.trees.kd_tree import Rounded
+from klaster.kernels.trees.kd_tree import FAR, Rounded
 
-SHORTLIST = 8
-
-_FAR = 1e38
+SHORTLIST = 12
 
 
 class Packed(NamedTuple):
@@ -26,6 +24,7 @@ class Packed(NamedTuple):
     centres: Rounded
     bases: Rounded  # squared length plus spread, less all that rounding could add
     lightness: Rounded
+    reaches: Rounded  # during a search, the greatest bound that could still matter
     cluster_at: Ints
     slot_of: Ints
     epsilon: float
@@ -67,33 +66,39 @@ def scan_products(
     queries: Ints,
     start: int,
     products: Rounded,
+    both_ways: bool,
 ) -> int:
     """Update `known` from the products of `queries` with the slots from `start` on.
 
-    Returns how many exact costs that took.
+    With `both_ways`, those slots' clusters learn from the same products. Returns how many exact
+    costs it took.
     """
     exact_costs, width = 0, products.shape[1]
     for line in range(len(queries)):
-        query = queries[line]
-        base = packed.bases[packed.slot_of[query]]
-        own_lightness = packed.lightness[packed.slot_of[query]]
-        reach = _reach(known, query)
+        query, slot = queries[line], packed.slot_of[queries[line]]
+        base, own_lightness = packed.bases[slot], packed.lightness[slot]
         for step in range(0, width, WIDTH):
             bases = load(packed.bases, start + step) + base
             squares = multiply_add(load(products, line * width + step), -2.0, bases)
             divisors = load(packed.lightness, start + step) + own_lightness
+            reach = spread(packed.reaches[np.uint64(slot)])
+            if both_ways:
+                reach = greater(reach, load(packed.reaches, start + step))
             near = squares <= divisors * reach
             while near:
                 place = first_lane(near)
                 near &= near - 1
                 other = packed.cluster_at[start + step + place]
-                if other != query:
-                    bound = np.float64(lane(squares, place)) / lane(divisors, place)
-                    if bound <= known.costs[query]:
+                if other == query:
+                    continue
+                bound = np.float64(lane(squares, place)) / lane(divisors, place)
+                for side in range(1 + both_ways):
+                    asking, found = (other, query) if side else (query, other)
+                    if bound <= known.costs[asking]:
                         exact_costs += 1
-                        _try_neighbour(centres, forest, known, query, other)
-                    _shortlist(known, query, other, bound)
-                    reach = _reach(known, query)
+                        _try_neighbour(centres, forest, known, asking, found)
+                    _shortlist(known, asking, found, bound)
+                    packed.reaches[packed.slot_of[asking]] = _reach(known, asking)
     return exact_costs
 
 
@@ -139,4 +144,4 @@ def _shortlist(known: Neighbours, query: int, other: int, bound: float) -> None:
 @inlined
 def _reach(known: Neighbours, query: int) -> float:
     reach: float = max(known.costs[query], known.bounds[query, SHORTLIST - 1])
-    return reach if reach < _FAR else _FAR
+    return reach if reach < FAR else FAR

@@ -10,12 +10,19 @@ _UNKNOWN, _DUE = -1, -2
 
 @kernel
 def merge_mutual(
-    centres: Centres, forest: Forest, alive: Ints, neighbours: Ints, costs: Floats, due: Ints
+    centres: Centres,
+    forest: Forest,
+    alive: Ints,
+    neighbours: Ints,
+    costs: Floats,
+    may_wait: bool,
+    due: Ints,
 ) -> int:
     """Merge the pairs, and close the gaps in `alive`.
 
-    Returns how many clusters must search next, and lists them in `due`. New clusters do. One
-    whose neighbour merged waits until it is someone's neighbour, which saves many searches.
+    Returns how many clusters must search next, and lists them in `due`: the new ones, and those
+    whose neighbour merged. If the latter `may_wait`, they search only once they are someone's
+    neighbour, which saves a quarter of the searches.
     """
     before = forest.merges[0]
     for cluster in alive:
@@ -24,16 +31,21 @@ def merge_mutual(
             merge_centres(centres, forest, cluster, other, costs[cluster])
     n_alive = n_due = 0
     for cluster in alive:
-        other = neighbours[cluster]
-        forgotten = _DUE if forest.changed[cluster] > before else _UNKNOWN
-        neighbours[cluster] = forgotten if forest.changed[other] > before else other
-        alive[n_alive] = cluster
-        n_alive += forest.owner[cluster] == cluster
-    for cluster in alive[:n_alive]:
-        other = neighbours[cluster]
-        is_wanted = (other >= 0) & (neighbours[other] == _UNKNOWN)
-        neighbours[other] -= is_wanted
-    for cluster in alive[:n_alive]:
-        due[n_due] = cluster
-        n_due += neighbours[cluster] == _DUE
+        survives, is_stale = (
+            forest.owner[cluster] == cluster,
+            forest.changed[neighbours[cluster]] > before,
+        )
+        if may_wait and is_stale:
+            neighbours[cluster] = _DUE if forest.changed[cluster] > before else _UNKNOWN
+        alive[n_alive] = due[n_due] = cluster
+        n_alive += survives
+        n_due += survives & is_stale
+    if may_wait:
+        n_due = 0
+        for cluster in alive[:n_alive]:
+            other = neighbours[cluster]
+            neighbours[other] -= (other >= 0) & (neighbours[other] == _UNKNOWN)
+        for cluster in alive[:n_alive]:
+            due[n_due] = cluster
+            n_due += neighbours[cluster] == _DUE
     return n_due

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from klaster.arrays import Floats, Ints
+from klaster.kernels.distances import some_of_matrix
 from klaster.kernels.jit import helper, inlined
+from klaster.kernels.lanes import WIDTH, least, lesser, load, spread, store
 from klaster.kernels.trees.forest import Forest, join
 from klaster.kernels.trees.formulas import CENTROID
-from klaster.kernels.trees.matrix import Source, load_costs, update_run
+from klaster.kernels.trees.matrix import Source, first_place, load_costs, update_run
 
 
 class Table(NamedTuple):
@@ -30,7 +32,7 @@ class Table(NamedTuple):
 def new_table(source: Source) -> Table:
     """Start on a stored matrix. Lines take memory only once they are used."""
     count = len(source.sizes)
-    points = source.points._replace(places=source.points.places.copy())
+    points = some_of_matrix(source.points, slice(None))
     return Table(
         source._replace(points=points, sizes=source.sizes.copy()),
         np.arange(count),
@@ -38,7 +40,7 @@ def new_table(source: Source) -> Table:
         np.full(count, -1),
         np.arange(count // 2),
         np.array([count]),
-        np.empty((2, count)),
+        np.empty((2, count + WIDTH)),
     )
 
 
@@ -49,13 +51,16 @@ def nearest_in_table(table: Table, forest: Forest, cluster: int, limit: float) -
     if forest.method >= CENTROID and own < table.n_unmerged[0]:
         # The queue needs each pair seen from one side. Earlier rows and merged clusters saw this.
         start, stop = own, table.n_unmerged[0]
-    costs, best = table.scratch[0], -1
+    costs, lowest = table.scratch[0], spread(np.inf)
     _read_costs(table, own, start, stop, costs)  # type: ignore[arg-type]
     costs[own] = np.inf
-    for place in range(start, stop):
-        if costs[np.uint64(place)] < limit:
-            best, limit = table.alive[place], costs[place]
-    return best, limit
+    store(costs, stop, lowest)
+    for step in range(start, stop, WIDTH):
+        lowest = lesser(load(costs, step), lowest)
+    cost = least(lowest)
+    if cost < limit:
+        return table.alive[first_place(costs, start, cost)], cost  # type: ignore[arg-type]
+    return -1, limit
 
 
 @helper
@@ -112,12 +117,15 @@ def _read_costs(table: Table, own: int, start: int, stop: int, out: Floats) -> N
             out[place] = line[np.uint64(alive[place])]
         out[own] = 0.0
     for place in range(older, stop):
-        out[place] = table.lines[table.line_of[alive[place]], cluster]
+        newer = np.uint64(table.line_of[np.uint64(alive[np.uint64(place)])])
+        out[np.uint64(place)] = table.lines[newer, np.uint64(cluster)]
 
 
 @helper
 def _close_up(items: Ints | Floats, first: int, second: int, count: int) -> None:
-    for place in range(first, second - 1):
-        items[np.uint64(place)] = items[np.uint64(place + 1)]
-    for place in range(second - 1, count - 2):
-        items[np.uint64(place)] = items[np.uint64(place + 2)]
+    for shift, start, stop in ((1, first, second - 1), (2, second - 1, count - 2)):
+        whole = stop - (stop - start) % WIDTH
+        for step in range(start, whole, WIDTH):
+            store(items, step, load(items, step + shift))
+        for place in range(whole, stop):
+            items[place] = items[place + shift]

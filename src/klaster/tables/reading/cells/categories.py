@@ -12,8 +12,8 @@ _MOST_CATEGORIES = 10_000
 
 def composed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Join accents to their letters, as macOS does not."""
-    foreign = cells.filter(pc.invert(pc.string_is_ascii(cells)))
-    split = pc.unique(foreign.filter(pc.match_substring_regex(foreign, r"\pM"))).to_pylist()
+    foreign = pc.unique(cells.filter(pc.invert(pc.string_is_ascii(cells))))
+    split = foreign.filter(pc.match_substring_regex(foreign, r"\pM")).to_pylist()
     return respelled(cells, {text: unicodedata.normalize("NFC", text) for text in split})
 
 

@@ -4,6 +4,7 @@ The usual reader decides everything on an excerpt. Whatever the excerpt did not 
 word, an empty row, another encoding) gives None, and the usual reader then takes the whole file.
 """
 
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +25,8 @@ from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.source import Rule, Source
 
 _LEAST_BYTES = 1 << 22
-_PIECES, _PIECE_BYTES = 16, 1 << 13
-_CHECKED_ROWS = 20
+_PIECES, _PIECE_BYTES = 16, 1 << 12
+_CHECKED_ROWS = 10
 
 
 def read_regular(path: Path) -> pd.DataFrame | None:
@@ -68,18 +69,19 @@ def _is_regular(sample: Source, excerpt: bytes) -> bool:
 def _read_like(sample: Source, path: Path) -> pd.DataFrame | None:
     rules = list(sample.rules.values())
     numeric = [place for place, rule in enumerate(rules) if rule.kind == "number"]
-    parsed = pd.read_csv(
-        path,
-        sep=sample.form.separator,
-        decimal=sample.form.decimal,
-        header=None,
-        skiprows=1,
-        compression=None,
-        skip_blank_lines=False,
-        keep_default_na=False,
-        na_values={place: ["", "NA"] for place in numeric},
-        dtype={place: float if place in numeric else "str" for place in range(len(rules))},
-    )
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        parsed = pd.read_csv(
+            path,
+            sep=sample.form.separator,
+            decimal=sample.form.decimal,
+            header=None,
+            skiprows=1,
+            compression=None,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values={place: ["", "NA"] for place in numeric},
+            dtype={place: "str" for place in range(len(rules)) if _could_be_retyped(sample, place)},
+        )
     if parsed.shape[1] != len(rules):
         return None
     columns = run_tasks(lambda place: _typed(parsed[place], rules[place]), range(len(rules)))
@@ -93,11 +95,21 @@ def _read_like(sample: Source, path: Path) -> pd.DataFrame | None:
     return without_sums(replace(Source.of(table), form=sample.form)).table
 
 
+def _could_be_retyped(sample: Source, place: int) -> bool:
+    """Say whether pandas must be told that a column is text, which makes it slower."""
+    kind, cells = list(sample.rules.values())[place].kind, sample.original.iloc[:, place]
+    return kind == "boolean" or (kind != "number" and cells.str.match(r"[\s\d.,+-]").any())
+
+
 def _typed(cells: pd.Series, rule: Rule) -> pd.Series:
+    if not (cells.dtype.kind in "if" if rule.kind == "number" else cells.dtype == "str"):
+        raise ValueError("a cell of another kind")
+    if cells.dtype.kind == "i" and max(-cells.min(), cells.max()) <= 2**53:
+        return cells
     if rule.kind != "number":
         text = unguard(pa.chunked_array(pa.array(cells.fillna(""))))
         return read_column(Column("", text, str), rule, ReadOptions())[0]
-    values = cells.to_numpy()
+    values = cells.to_numpy(np.float64)
     if np.isinf(values).any():
         raise ValueError("an infinite value")
     return pd.Series(whole_if_possible(values), copy=False)
