@@ -50,6 +50,13 @@ def test_ties_do_not_depend_on_row_order_and_split_at_the_diameter(method):
         assert tree.heights[-k] == max(pdist(rows[labels == c]).max(initial=0) for c in range(k))
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_outliers_are_peeled_off_at_the_true_diameters(method):
+    rows = np.random.default_rng(3).standard_cauchy((300, 3))
+    expected = sorted(naive_divisive(squareform(pdist(rows)), method).values())
+    np.testing.assert_allclose(kl.divisive(rows, method).heights, expected)
+
+
 def test_weights_act_as_repeated_rows():
     rng = np.random.default_rng(2)
     rows, weights = rng.normal(size=(50, 2)), rng.integers(1, 4, 50)

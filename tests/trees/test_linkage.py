@@ -159,6 +159,14 @@ def test_case_weights_move_the_cut_and_zero_leaves_a_row_out():
     assert kl.linkage(column(0, 99, 4, 7), weights=[1, 0, 1, 1]).cut(2).tolist() == [0, -1, 1, 1]
 
 
+@pytest.mark.parametrize("method", ["ward", "centroid"])
+def test_wide_rows_that_all_tie_stay_exact(method):
+    rows = np.eye(300)[:, 1:]
+    np.testing.assert_allclose(
+        kl.linkage(rows, method).heights[-1], peer_heights(rows, method)[-1], 1e-9
+    )
+
+
 def test_the_two_averages_differ():
     assert kl.linkage(column(0, 20, 50, 91), "average").cut(2).tolist() == [0, 0, 0, 1]
     assert kl.linkage(column(0, 20, 50, 91), "rms").cut(2).tolist() == [0, 0, 1, 1]

@@ -5,9 +5,9 @@ import numpy as np
 from klaster.arrays import Floats
 from klaster.kernels.distances import EUCLIDEAN, from_rows
 from klaster.kernels.threads import run_blocks
-from klaster.kernels.trees.centres import Centres
+from klaster.kernels.trees.centres import Centres, needs_members
 from klaster.kernels.trees.forest import Edges, Forest, concatenate, new_forest
-from klaster.kernels.trees.formulas import CENTROID, COMPLETE, WARD, WEIGHTED
+from klaster.kernels.trees.formulas import CENTROID, WARD
 from klaster.kernels.trees.matrix import fill_cluster_rows
 from klaster.kernels.trees.rounds import merge_mutual
 from klaster.kernels.trees.serial import follow_chain, merge_cheapest, new_chain, new_queue
@@ -17,8 +17,8 @@ from klaster.trees.searches import KdSearch, ProductSearch, lay_out
 from klaster.trees.space import rows_per_task
 from klaster.trees.stepwise import finish, report_merges
 
-# Up to this many rows, rounds and threads cost more than they save.
-SMALL = 2000
+# Up to this many rows and values, rounds and threads cost more than they save.
+SMALL, _SMALL_CELLS = 2000, 50_000
 # A k-d tree that visits more than this share of its leaves loses to matrix products.
 MOST_SCANNED = 0.25
 # Complete, average and weighted linkage finish on a matrix of at most 1 GB where they can.
@@ -29,47 +29,52 @@ _MOST_SEARCHES_PER_ROW = 12
 _FEWEST_DUE, _SMALLEST_BATCH, _FEW_COLUMNS = 0.05, 100, 4
 
 
-def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> Edges:
-    """Link distinct rows, and return the merges with their heights."""
+def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> Edges | None:
+    """Link distinct rows, and return the merges with their heights.
+
+    Returns None if `algorithm` is auto, no search can tell the rows apart, and a matrix would fit.
+    """
     centres, order, unit = lay_out(values)
     size_unit = 4.0 ** np.floor(np.log2(sizes.min()) / 2)  # keeps the lightness within float32
     forest = new_forest(method, sizes[order] / size_unit)
     tree_search = KdSearch(centres, forest)
-    search: KdSearch | ProductSearch = tree_search
-    needs_members, on_matrix = COMPLETE <= method <= WEIGHTED, []
-    if algorithm == "auto" and len(values) <= SMALL:
-        algorithm = "kd_tree" if needs_members else "chain"
-    if algorithm == "auto":
-        algorithm = "kd_tree" if tree_search.scanned_share() < MOST_SCANNED else "products"
-    if algorithm == "products":
-        search = ProductSearch(centres, forest)
+    route = _quickest_route(tree_search) if algorithm == "auto" else algorithm
+    search = ProductSearch(centres, forest) if route == "products" else tree_search
+    is_blunt = isinstance(search, ProductSearch) and not search.is_sharp
+    if is_blunt and algorithm == "auto" and matrix_fits(len(values)):
+        return None
+    on_matrix = []
     if method >= CENTROID:
         search.find(np.arange(len(values)))
         queue = new_queue(search.neighbours, search.costs)
         finish(merge_cheapest, tree_search.searcher, forest, queue)
-    else:
-        if algorithm != "chain":
-            enough = (
-                min(max(len(values) // 4, _SMALL_MATRIX), _MATRIX_ROWS)
-                if needs_members
-                else len(values) // 200
-            )
-            _merge_in_rounds(search, forest, max(enough, 1))
-            if search is not tree_search:
-                tree_search.rebuild()
-        if needs_members and algorithm != "chain" and matrix_fits(forest.n_alive()):
+    elif route != "chain":
+        _merge_in_rounds(search, forest)
+        if needs_members(method) and matrix_fits(forest.n_alive()):
             on_matrix = [_finish_on_matrix(centres, forest)]
-        else:
-            finish(follow_chain, tree_search.searcher, forest, new_chain(forest))
+        elif search is not tree_search:
+            tree_search.rebuild()
+    if not on_matrix:
+        finish(follow_chain, tree_search.searcher, forest, new_chain(forest))
     pairs, squares = forest.edges()
     edges = concatenate([Edges(pairs, np.sqrt(squares)), *on_matrix])
     unit *= np.sqrt(size_unit) if method == WARD else 1
     return Edges(order[edges.pairs], edges.costs * unit)
 
 
-def _merge_in_rounds(search: KdSearch | ProductSearch, forest: Forest, enough: int) -> None:
-    """Merge mutual neighbours until `enough` clusters are left, or the rounds starve."""
+def _quickest_route(search: KdSearch) -> str:
+    n_rows, n_columns = search.centres.rows.shape
+    if n_rows <= SMALL and n_rows * n_columns <= _SMALL_CELLS:
+        return "kd_tree" if needs_members(search.forest.method) else "chain"
+    return "kd_tree" if search.scanned_share() < MOST_SCANNED else "products"
+
+
+def _merge_in_rounds(search: KdSearch | ProductSearch, forest: Forest) -> None:
+    """Merge mutual neighbours until few clusters are left, or the rounds starve."""
     alive = forest.alive()
+    enough = max(len(alive) // 200, 1)
+    if needs_members(forest.method):
+        enough = min(max(len(alive) // 4, _SMALL_MATRIX), _MATRIX_ROWS)
     due, listed, all_known = alive.copy(), np.empty_like(alive), True
     may_wait = search.centres.rows.shape[1] > _FEW_COLUMNS and len(alive) > SMALL
     searches_left = _MOST_SEARCHES_PER_ROW * len(alive)

@@ -102,13 +102,13 @@ def _link(space: Space, sizes: Floats, method: str, algorithm: str) -> Edges:
         raise KlasterError(f"The {algorithm} algorithm needs Euclidean rows without gaps.")
     if space.values is not None and is_euclidean and algorithm != "matrix":
         on_roots = _ROOT_LINKAGE[method] if is_squared else method
-        if algorithm != "auto" or _suits_centres(space.values, on_roots):
-            pairs, heights = (
-                span_centres(space.values)
-                if method == "single"
-                else link_centres(space.values, _CODES[on_roots], sizes, algorithm)
-            )
-            return Edges(pairs, heights**2 if is_squared else heights)
+        edges = None
+        if method == "single":
+            edges = span_centres(space.values)
+        elif algorithm != "auto" or _suits_centres(space.values, on_roots):
+            edges = link_centres(space.values, _CODES[on_roots], sizes, algorithm)
+        if edges is not None:
+            return Edges(edges.pairs, edges.costs**2) if is_squared else edges
     if method == "single":
         return span_space(space)
     return link_space(space, _CODES[method], sizes, algorithm)
@@ -117,8 +117,6 @@ def _link(space: Space, sizes: Floats, method: str, algorithm: str) -> Edges:
 def _suits_centres(values: Floats, method: str) -> bool:
     """Say whether searching among centres beats passes over all the pairs."""
     n_rows, n_columns = values.shape
-    if method == "single":
-        return True
     if _CODES[method] >= formulas.RMS or not matrix_fits(n_rows):
         return True
     if n_columns <= 12 or n_rows <= SMALL:

@@ -85,9 +85,12 @@ class ProductSearch:
         lists = np.zeros(shape, np.int64), np.empty(shape)
         self.known = products.Neighbours(self.neighbours, self.costs, *lists)
         self.is_listed = np.zeros(count, np.bool_)
-        self.packed = self._pack(np.float32)
-        if self._search(_spaced(count)) > 200 * _PROBES:  # too coarse to rule much out
-            self.packed = self._pack(np.float64)
+        for dtype in (np.float32, np.float64):
+            self.packed = self._pack(dtype)
+            # Coarse rounding rules out too little, and so does any if most distances tie.
+            self.is_sharp = self._search(_spaced(count)) < 200 * _PROBES
+            if self.is_sharp:
+                break
 
     def find(self, clusters: Ints) -> int:
         """Update the neighbours and costs of `clusters`, and return how many had to search."""

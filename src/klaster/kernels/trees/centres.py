@@ -9,6 +9,7 @@ and single linkage is the cost itself. Costs here are always squares::
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from klaster.arrays import Floats, Ints
 from klaster.kernels.jit import helper, inlined
@@ -56,7 +57,7 @@ def lightness(forest: Forest, cluster: int) -> float:
     return half_inverse if half_inverse > 1e-9 else 1e-9
 
 
-@inlined
+@register_jitable  # type: ignore[untyped-decorator]  # Python calls it too
 def needs_members(method: int) -> bool:
     """Say whether the cost depends on every pair of rows, and not on the centres alone."""
     return COMPLETE <= method <= WEIGHTED

@@ -31,11 +31,12 @@ class Division(NamedTuple):
 
     For each place, `state` holds the row's weight, its summed distances to the rest and to the
     splinter group, that first sum when last computed afresh, a bound on its greatest distance
-    within its cluster, its name, and the name of the row at that distance.
+    within its cluster, its name, and the name of the row at that distance (its own, if unknown).
     """
 
     points: Points
     by_splinter: bool
+    obeys_triangle: bool
     state: Floats
     place_of: Ints
     stack: Ints  # the (start, stop) of each cluster still to split
@@ -65,7 +66,7 @@ def keep_splitting(division: Division, budget: int) -> None:
             continue
         end = _greatest_place(state[REACH], start, stop)
         other_end = division.place_of[int(state[FARTHEST, end])]
-        if not start <= other_end < stop:
+        if not start <= other_end < stop or (other_end == end and state[REACH, end] > 0):
             _measure(division, end, start, stop, state[DISTANCE])
             continue
         division.diameters[counts[1]] = state[REACH, end]
@@ -188,6 +189,26 @@ def _split(division: Division, start: int, stop: int) -> None:
         if last - first > 1:
             division.stack[counts[0], 0], division.stack[counts[0], 1] = first, last
             counts[0] += 1
+            if division.obeys_triangle:
+                _tighten_reaches(division, first, last)
+
+
+@inlined
+def _tighten_reaches(division: Division, start: int, stop: int) -> None:
+    """Bound each row's reach by way of a central row.
+
+    An outlier is the farthest row of all the others, and without this bound they would all have
+    to be measured again once it has left.
+    """
+    state, central = division.state, start
+    for place in range(start, stop):
+        central = place if state[TO_REST, place] < state[TO_REST, central] else central
+    fill_distances(division.points, central, start, stop, state[DISTANCE, start:])
+    radius = state[DISTANCE, _greatest_place(state[DISTANCE], start, stop)]
+    for place in range(start, stop):
+        bound = (state[DISTANCE, place] + radius) * (1 + 1e-9)
+        if bound < state[REACH, place]:
+            state[REACH, place], state[FARTHEST, place] = bound, state[ROW, place]
 
 
 @helper
