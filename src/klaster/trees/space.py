@@ -96,7 +96,7 @@ def condense(points: kernel.Points) -> Floats:
     run_blocks(
         lambda start, stop: kernel.fill_condensed(points, start, stop, out),
         n_rows,
-        rows_per_task(n_rows),
+        rows_per_task(n_rows * (1 + len(points.columns) // 32)),
         "Measuring distances",
     )
     return out

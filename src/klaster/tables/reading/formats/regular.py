@@ -86,11 +86,10 @@ def _read_like(sample: Source, path: Path) -> pd.DataFrame | None:
         return None
     columns = run_tasks(lambda place: _typed(parsed[place], rules[place]), range(len(rules)))
     table = pd.DataFrame(dict(zip(sample.rules, columns, strict=True)), copy=False)
-    empty = np.flatnonzero(columns[numeric[0]].isna())
-    head = slice(_CHECKED_ROWS)
-    if table.iloc[empty, numeric].isna().all(axis=1).any() or not table[head].equals(
-        sample.table[head]
-    ):
+    numbers = table.iloc[:, numeric]
+    has_empty_rows = numbers[columns[numeric[0]].isna()].isna().all(axis=1).any()
+    heads = numbers[:_CHECKED_ROWS], sample.table.iloc[:_CHECKED_ROWS, numeric]
+    if has_empty_rows or not np.array_equal(*heads, equal_nan=True):  # pandas 3.0 may round wrong
         return None
     return without_sums(replace(Source.of(table), form=sample.form)).table
 
