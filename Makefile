@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-bounds lint bench
 
 demo: .venv/has-klaster
 	$(BIN)/klaster analyze examples/penguins.csv
 
 test: .venv/has-test
 	$(BIN)/pytest -q --numprocesses auto
+
+test-bounds: .venv/has-test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q --numprocesses auto \
+		tests/kernels tests/trees tests/partitions tests/evidence tests/explain
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

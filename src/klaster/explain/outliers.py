@@ -8,6 +8,7 @@ import pandas as pd
 
 from klaster.arrays import Flags, Floats, Ints
 from klaster.errors import KlasterError, as_count
+from klaster.kernels.partitions.rows import squares_from
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.kernels.threads import run_blocks
 from klaster.partitions.kmeans import kmeans
@@ -175,12 +176,12 @@ def remotest(
         regular = np.flatnonzero(~measure.is_tiny)
         squares = [_squared_lengths(values[strays] - centre) for centre in measure.centres[regular]]
         references[strays] = regular[np.argmin(squares, axis=0)]
-    deviations = values - measure.centres.take(references, axis=0)
-    scores = np.sqrt(_squared_lengths(deviations)) / measure.radii[references]
+    scores = np.sqrt(squares_from(values, measure.centres, references)) / measure.radii[references]
     scores[weights == 0] = -1
     least = np.partition(scores, -top)[-top] if top < len(scores) else 0
     rows = np.flatnonzero(scores >= max(least, 0))
-    kept = rows + first_position, codes[rows], references[rows], scores[rows], deviations[rows]
+    deviations = values[rows] - measure.centres[references[rows]]
+    kept = rows + first_position, codes[rows], references[rows], scores[rows], deviations
     return Remotest(top, int(np.count_nonzero(scores > measure.limit)), *kept).merge()
 
 

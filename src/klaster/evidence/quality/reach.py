@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Flags, Floats, Ints
+from klaster.kernels.partitions.rows import squares_from
 from klaster.kernels.threads import run_blocks
 
 _BLOCK_CELLS = 1 << 17
@@ -48,8 +49,7 @@ def reach(values: Floats, codes: Ints, centres: Floats, weights: Floats, rows: p
 
     def summarise(start: int, stop: int) -> Reach:
         block = slice(start, stop)
-        offsets = values[block] - centres.take(codes[block], axis=0)
-        distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        distances = np.sqrt(squares_from(values[block], centres, codes[block]))
         return reach_of(distances, codes[block], len(centres), weights[block], rows[block])
 
     block_rows = max(_BLOCK_CELLS // values.shape[1], 16 * len(centres))

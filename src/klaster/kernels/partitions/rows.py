@@ -153,6 +153,14 @@ def nearest_centres(values: Floats, centres: Floats) -> tuple[Ints, Floats]:
     return labels.astype(np.int64), np.sqrt(squares, out=squares)
 
 
+def squares_from(values: Floats, centres: Floats, labels: Ints) -> Floats:
+    """Return each row's squared distance to the centre that `labels` gives it, or to any for -1."""
+    values, centres = (np.require(array, np.float64, "CAWE") for array in (values, centres))
+    squares = np.empty(len(values))
+    measure(values, centres, np.maximum(labels, 0).astype(np.uint32), 0, len(values), squares)
+    return squares
+
+
 def _search(
     coded: Coded,
     targets: Targets,
