@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.charts import wording
+from klaster.charts.decorator import chart
 from klaster.charts.parts import (
     PLOT_WIDTH,
     ROW_HEIGHT,
@@ -16,7 +17,7 @@ from klaster.charts.parts import (
     quantity,
     reference_line,
 )
-from klaster.charts.spec import Data, Spec, chart
+from klaster.charts.spec import Data, Spec
 from klaster.charts.style import ACCENT, COLOURS, DIVERGING, INK, SEQUENTIAL
 
 _MOST_ROWS = 80

@@ -8,11 +8,12 @@ from klaster.arrays import Floats, Ints
 from klaster.charts.basic import shades
 from klaster.charts.branches import Shape, draw_branches
 from klaster.charts.clusters import Names
+from klaster.charts.decorator import chart
 from klaster.charts.outline import outline
 from klaster.charts.parts import figure, footnote, layer, panels, places
 from klaster.charts.placement import LABEL_SIZE, shorten
 from klaster.charts.rows import MOST_LABELS, has_names, row_names
-from klaster.charts.spec import Data, Spec, chart
+from klaster.charts.spec import Data, Spec
 from klaster.charts.trees import find_cut
 from klaster.errors import KlasterError
 from klaster.tables.inputs import as_matrix

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from klaster.charts.clusters import Names, number_rows
+from klaster.charts.decorator import chart
 from klaster.charts.histograms import draw_histogram
 from klaster.charts.plane import Plane, draw_plane
-from klaster.charts.spec import Spec, chart
+from klaster.charts.spec import Spec
 from klaster.charts.wording import percent
 from klaster.errors import KlasterError, choose
 from klaster.tables.inputs import as_frame, as_matrix

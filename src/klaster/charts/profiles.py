@@ -9,6 +9,7 @@ import pandas as pd
 from klaster.arrays import Floats, Ints
 from klaster.charts.basic import shades
 from klaster.charts.clusters import Key, Names
+from klaster.charts.decorator import chart
 from klaster.charts.parts import (
     TIP,
     figure,
@@ -21,7 +22,7 @@ from klaster.charts.parts import (
     quantity,
     reference_line,
 )
-from klaster.charts.spec import Data, Spec, chart
+from klaster.charts.spec import Data, Spec
 from klaster.charts.style import INK
 from klaster.charts.wording import decimals_for
 from klaster.errors import KlasterError, choose

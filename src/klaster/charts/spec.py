@@ -1,18 +1,12 @@
-"""Charts as plain Vega-Lite dictionaries, which cost nothing to build, and their Altair face."""
+"""Charts as plain Vega-Lite dictionaries, which cost nothing to build."""
 
 import math
 import re
-from collections.abc import Callable
-from functools import update_wrapper
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    import altair
-
 Spec = dict[str, Any]
-Arguments = ParamSpec("Arguments")
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -30,22 +24,6 @@ class Data:
         """Return the rows in Vega-Lite's own form."""
         rows = zip(*self.columns.values(), strict=True)
         return {"values": [dict(zip(self.columns, row, strict=True)) for row in rows]}
-
-
-class chart(Generic[Arguments]):
-    """Make a function that returns a spec return an Altair chart; ``.spec`` is the original."""
-
-    def __init__(self, spec: Callable[Arguments, Spec]) -> None:
-        self.spec = spec
-        update_wrapper(self, spec)
-
-    def __call__(
-        self, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> "altair.LayerChart | altair.ConcatChart":
-        """Draw the chart."""
-        from klaster.charts.altair_face import as_altair
-
-        return as_altair(self.spec(*args, **kwargs))
 
 
 def inlined(part: Any) -> Any:

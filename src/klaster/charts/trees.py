@@ -7,10 +7,11 @@ import numpy as np
 
 from klaster.charts.branches import Cut, Shape, draw_branches
 from klaster.charts.clusters import Names, number_rows
+from klaster.charts.decorator import chart
 from klaster.charts.outline import MOST_TIPS
 from klaster.charts.parts import PLOT_WIDTH, footnote, panels
 from klaster.charts.rows import MOST_LABELS, has_names
-from klaster.charts.spec import Spec, chart
+from klaster.charts.spec import Spec
 
 if TYPE_CHECKING:
     from klaster.trees.tree import Tree
