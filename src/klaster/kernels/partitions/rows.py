@@ -157,7 +157,7 @@ def squares_from(values: Floats, centres: Floats, labels: Ints) -> Floats:
     """Return each row's squared distance to the centre that `labels` gives it, or to any for -1."""
     values, centres = (np.require(array, np.float64, "CAWE") for array in (values, centres))
     squares = np.empty(len(values))
-    measure(values, centres, np.maximum(labels, 0).astype(np.uint32), 0, len(values), squares)
+    measure(values, centres, np.maximum(labels, 0).astype(np.uint32), squares, 0, len(values))
     return squares
 
 
