@@ -121,3 +121,9 @@ def test_blocks_merge_to_the_whole():
     merged = first.merge(sums(slice(0))).merge(sums(slice(100, None)))
     assert_allclose(merged.moments.squares, whole.moments.squares)
     pd.testing.assert_frame_equal(merged.counts["species"], whole.counts["species"])
+
+
+def test_a_large_threshold_has_separators_and_a_year_has_none():
+    for values, rule in (([1.3e8, 1.5e8], "x1 > 140,000,000"), ([2006, 2008], "x1 > 2007")):
+        found = kl.profile(np.repeat(values, 5)[:, None], np.repeat([0, 1], 5))
+        assert found.clusters.rule[1] == rule

@@ -99,3 +99,15 @@ def test_unfit_columns_are_named():
     assert pd.isna(kl.factors(summed, 2).kmo)
     with pytest.raises(kl.KlasterError, match="at most 1 factors to 4 variables"):
         kl.factors(table, 2, "ml")
+
+
+def test_quartimax_is_the_turn_with_the_greatest_fourth_powers():
+    table = reference.z_scores("usarrests")
+    plain, found = (
+        kl.factors(table, 2, rotation=name).loadings.to_numpy() for name in ("none", "quartimax")
+    )
+    assert_allclose(found @ found.T, plain @ plain.T, atol=1e-9)
+    lengths = np.linalg.norm(plain, axis=1, keepdims=True)
+    turned = (plain / lengths) @ [[1], [1j]] * np.exp(1j * np.linspace(0, np.pi / 2, 20_000))
+    best = (turned.real**4 + turned.imag**4).sum(axis=0).max()
+    assert ((found / lengths) ** 4).sum() == pytest.approx(best, abs=1e-6)

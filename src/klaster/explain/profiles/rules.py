@@ -18,6 +18,7 @@ _MOST_CONDITIONS = 3
 _LEAST_GAIN = 0.02  # in the harmonic mean of precision and coverage
 _QUANTILE_BINS = 128
 _ROUNDING_SLACK = 0.003  # the share of a cluster that may change sides for a rounder threshold
+_LEAST_GROUPED = 10_000  # a year takes no thousands separator
 _OPERATORS = {"≤": np.less_equal, ">": np.greater, "=": np.equal, "≠": np.not_equal}
 
 
@@ -30,7 +31,9 @@ class Condition:
     value: Any
 
     def __str__(self) -> str:
-        value = f"{self.value:.15g}" if self.operator in "≤>" else self.value
+        value = self.value
+        if self.operator in "≤>":
+            value = f"{value:,.15g}" if abs(value) >= _LEAST_GROUPED else f"{value:.15g}"
         return f"{self.variable} {self.operator} {value}"
 
 
