@@ -13,6 +13,7 @@ from klaster.charts.wording import counted, number
 from klaster.report.document import Block, Chart, Column, Folded, Table, Text
 from klaster.trees.tree import Tree
 from klaster.workflows.analysis.findings import Findings, Solution
+from klaster.workflows.analysis.studying.tree_questions import named_schedule
 from klaster.workflows.sections.common import by_k
 
 _MOST_MERGES = 2000
@@ -61,13 +62,12 @@ def _cut(tree: Tree, places: Data, findings: Findings, solution: Solution) -> It
 
 
 def _schedule(tree: Tree) -> Table:
-    schedule = tree.schedule.iloc[::-1].iloc[:_MOST_MERGES].copy()
+    schedule = named_schedule(tree, last=_MOST_MERGES).iloc[::-1]
     for side in ("left", "right"):
-        nodes = schedule[side].to_numpy()
-        is_row = nodes < tree.n_rows
-        names = np.array([f"step {node - tree.n_rows + 1}" for node in nodes.tolist()], object)
-        names[is_row] = row_names(tree.rows, tree.rows[nodes[is_row]])
-        schedule[side] = names
+        rows, steps = schedule.pop(f"{side}_row"), schedule.pop(f"{side}_step")
+        schedule[side] = np.where(
+            steps.isna(), row_names(tree.rows, rows), [f"step {step}" for step in steps]
+        )
     columns = {"clusters": "Clusters left", "left": "Joins", "right": "With", "size": "Size"}
     columns |= {"height": "Height"} | (
         {"within_ss": "Within SS"} if "within_ss" in schedule else {}

@@ -70,9 +70,9 @@ def branch_holding(tree: Tree, is_member: Flags) -> Tree:
     return tree.branch(index=len(np.unique(to_the_left)), k=k)
 
 
-def named_schedule(tree: Tree) -> pd.DataFrame:
-    """Return the schedule with each side of a merge as either a row's name or an earlier step."""
-    schedule, sides = tree.schedule, {}
+def named_schedule(tree: Tree, last: int | None = None) -> pd.DataFrame:
+    """Return the merges, or the `last` few, with each side as a row's name or an earlier step."""
+    schedule, sides = tree.schedule.tail(last or tree.n_rows), {}
     for side in ("left", "right"):
         nodes = schedule.pop(side)
         is_row = nodes < tree.n_rows
