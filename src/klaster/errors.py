@@ -44,6 +44,11 @@ def choose(what: str, given: object, choices: Iterable[Name]) -> Name:
     raise KlasterError(f"Unknown {what} '{given}'.{hint} Choose from: {listing(names)}.")
 
 
+def is_named(name: object, given: Iterable[object]) -> bool:
+    """Say whether any of the names `given` stands for `name`, as `choose` would read it."""
+    return _plain(name) in map(_plain, given)
+
+
 def as_count(name: str, given: object, least: int = 1) -> int:
     """Check that the option `name` is a whole number of at least `least`."""
     if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < least:

@@ -170,3 +170,22 @@ def test_an_interrupted_run_leaves_the_earlier_files_whole(monkeypatch):
     assert {path.name: path.read_text() for path in Path("out").iterdir()} == {
         "report.html": "earlier"
     }
+
+
+def test_a_stray_word_stops_only_the_runs_that_need_its_column():
+    table = pd.read_csv("states.csv", dtype=str).assign(side=["east", "west"] * 25)
+    table.loc[7, "Rape"] = "about 40"
+    table.to_csv("stray.csv", index=False)
+    for choice in ("--exclude rape", "--columns Murder,Assault"):
+        assert "'Rape'" in klaster(f"analyze stray.csv {choice} {QUICK} --out out").stderr
+        assert pd.read_csv("out/clusters.csv", dtype=str).Rape.equals(table.Rape)
+    klaster("assign out/model.json stray.csv")
+    klaster("anova stray.csv --response Murder --factors side")
+    for line in (
+        "analyze stray.csv --exclude Murder",
+        "analyze stray.csv --columns murder,rape",
+        "analyze stray.csv --columns Murder,Assault --weights Rape",
+        "compare stray.csv --columns Murder,Assault --outcome Rape",
+        "anova stray.csv --response Rape --factors side",
+    ):
+        assert "line 9: 'about 40'" in " ".join(klaster(line, status=2).stderr.split())

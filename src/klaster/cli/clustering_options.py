@@ -46,7 +46,7 @@ class Preparing:
     metric: Annotated[Text, option(_PREPARING, "NAME", _METRICS)] = None
     p: Annotated[Number, option(_PREPARING, "POWER", "Minkowski's power.", "--p")] = None
     similarity: Annotated[
-        bool, option(_PREPARING, None, "FILE is a matrix of similarities.", "--similarity")
+        bool, option(_PREPARING, "", "FILE is a matrix of similarities.", "--similarity")
     ] = False
 
 
@@ -70,7 +70,7 @@ class Tuning:
         Path | None, option(_KMEANS, "FILE", "Start from these centres, in the original units.")
     ] = None
     classify_only: Annotated[
-        bool, option(_KMEANS, None, "Leave those centres where they are.", "--classify-only")
+        bool, option(_KMEANS, "", "Leave those centres where they are.", "--classify-only")
     ] = False
     covariance: Annotated[
         Text, option(_OTHERS, "FORM", "A mixture's: auto, spherical, diag, tied or full.")

@@ -52,7 +52,9 @@ def _show_version(wanted: bool) -> None:
 def _klaster(
     version: Annotated[
         bool,
-        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+        typer.Option(
+            "--version", metavar="", help="Show the version.", callback=_show_version, is_eager=True
+        ),
     ] = False,
 ) -> None:
     """Find the groups in a table, whether they are real, and what sets each apart."""

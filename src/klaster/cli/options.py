@@ -9,11 +9,10 @@ import typer
 
 if TYPE_CHECKING:
     from klaster.tables.reading.options import ReadOptions
-    from klaster.tables.reading.source import Source
 
 
-def option(panel: str | None, metavar: str | None, help: str, *flags: str) -> Any:
-    """Declare an option, to be listed in the help under `panel`."""
+def option(panel: str | None, metavar: str, help: str, *flags: str) -> Any:
+    """Declare an option, to be listed in the help under `panel`. A flag has no `metavar`."""
     return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel=panel)
 
 
@@ -71,12 +70,6 @@ class Input:
         del given["file"]
         return ReadOptions(**given)
 
-    def read(self) -> "Source":
-        """Read the file."""
-        from klaster.workflows.reading import read_aloud
-
-        return read_aloud(self.file, self.read_options())
-
 
 VARIABLES = "Variables"
 
@@ -103,7 +96,7 @@ class Output:
     ] = None
     figures: Annotated[Text, option(OUTPUT, "FORMAT", "Save each chart: png, svg or pdf.")] = None
     workbook: Annotated[
-        bool, option(OUTPUT, None, "Write the report's tables to Excel too.", "--workbook")
+        bool, option(OUTPUT, "", "Write the report's tables to Excel too.", "--workbook")
     ] = False
 
 

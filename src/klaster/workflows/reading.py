@@ -1,19 +1,25 @@
 """Read a workflow's file, and tell the user at once what was out of the ordinary."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from klaster.tables.reading.options import ReadOptions
+from klaster.errors import is_named
+from klaster.tables.reading.options import ReadOptions, Spare
 from klaster.tables.reading.read import read_source
 from klaster.tables.reading.source import Decision, Source
 from klaster.tables.writing.atomic import Location
 
 
-def read_aloud(path: Location, options: ReadOptions) -> Source:
+def read_aloud(path: Location, options: ReadOptions, is_spare: Spare) -> Source:
     """Read the file. Its decisions come before the work, since they may explain a later error."""
-    source = read_source(path, options)
+    source = read_source(path, options, is_spare)
     announce(source.decisions)
     return source
+
+
+def all_but(needed: Sequence[object]) -> Spare:
+    """Return the test for a job that can spare every column but those `needed`."""
+    return lambda name: not is_named(name, needed)
 
 
 def announce(decisions: Iterable[Decision]) -> None:

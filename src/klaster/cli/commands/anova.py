@@ -13,7 +13,7 @@ def anova(
     factors: Annotated[list[str], option(None, "A,B", "The columns of categories.")],
     ss_type: Annotated[Text, option(None, "1|2|3", "The type of sums of squares: 3.")] = None,
     no_interactions: Annotated[
-        bool, option(None, None, "Fit the main effects alone.", "--no-interactions")
+        bool, option(None, "", "Fit the main effects alone.", "--no-interactions")
     ] = False,
     weights: Annotated[Text, option(None, "COL", "The column of case weights.")] = None,
 ) -> None:

@@ -23,6 +23,7 @@ def assign(
     from klaster.tables.writing.write import format_of, write_rows
     from klaster.workflows.assignment import assign_rows, assignment_document, count_assigned
     from klaster.workflows.model.model import load_model
+    from klaster.workflows.reading import all_but, read_aloud
 
     inputs = [model, source.file]
     if out:
@@ -38,7 +39,8 @@ def assign(
             )
         conclude(summary, f"Wrote {out}.")
         return
-    loaded, read = load_model(model), source.read()
+    loaded = load_model(model)
+    read = read_aloud(source.file, source.read_options(), all_but(loaded.columns))
     assigned = assign_rows(loaded, read.table)
     out = out or Path(f"{stem_of(source.file)}-assigned.{read.form.format}")
     with output_group(inputs):

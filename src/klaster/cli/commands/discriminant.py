@@ -20,7 +20,7 @@ class Options:
         Names, option(None, "HOW", "proportional (the default), equal, or A=0.9,B=0.1.")
     ] = None
     costs: Annotated[Names, option(None, "A=5,A>B=2", _COSTS)] = None
-    stepwise: Annotated[bool, option(None, None, "Select the variables.", "--stepwise")] = False
+    stepwise: Annotated[bool, option(None, "", "Select the variables.", "--stepwise")] = False
     f_enter: Annotated[Number, option(None, "F", "The least F to enter: 3.84.")] = None
     f_remove: Annotated[Number, option(None, "F", "The least F to stay: 2.71.")] = None
     categorical: Categorical = None

@@ -22,18 +22,18 @@ class Options:
     groups: Annotated[Text, option(None, "COL", "Colour the rows by this column.")] = None
     axes: Annotated[Names, option(None, "1,3", "The two to draw; one gives a histogram.")] = None
     n_axes: Annotated[Count, option(None, "N", "How many axes to find and save: 2.")] = None
-    no_arrows: Annotated[bool, option(None, None, "Leave out the loadings.", "--no-arrows")] = False
+    no_arrows: Annotated[bool, option(None, "", "Leave out the loadings.", "--no-arrows")] = False
     no_row_labels: Annotated[
-        bool, option(None, None, "Leave out the rows' names.", "--no-row-labels")
+        bool, option(None, "", "Leave out the rows' names.", "--no-row-labels")
     ] = False
-    density: Annotated[bool, option(None, None, "Shade by count of rows.", "--density")] = False
+    density: Annotated[bool, option(None, "", "Shade by count of rows.", "--density")] = False
     categorical: Categorical = None
     scale: Annotated[Text, option(PREPARING, "NAME", "Any of analyze's: auto.")] = None
     missing: Annotated[Text, option(PREPARING, "HOW", "drop, impute or pairwise.")] = None
     metric: Annotated[Text, option(PREPARING, "NAME", _METRICS)] = None
     p: Annotated[Number, option(PREPARING, "POWER", "For minkowski.", "--p")] = None
     similarity: Annotated[
-        bool, option(PREPARING, None, "FILE holds similarities.", "--similarity")
+        bool, option(PREPARING, "", "FILE holds similarities.", "--similarity")
     ] = False
     seed: Seed = 0
 

@@ -1,6 +1,6 @@
 """The overrides for every decision that reading takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -8,6 +8,8 @@ from klaster.errors import KlasterError, choose
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+Spare = Callable[[str], bool]  # whether the job can do without the numbers of a column, by name
 
 
 @dataclass(frozen=True)

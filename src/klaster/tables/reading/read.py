@@ -16,7 +16,7 @@ from klaster.tables.reading.formats.parquet import read_parquet
 from klaster.tables.reading.formats.regular import read_regular
 from klaster.tables.reading.formats.workbook import read_sheet
 from klaster.tables.reading.limits import refusing_exhaustion
-from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.options import ReadOptions, Spare
 from klaster.tables.reading.source import Source
 
 
@@ -53,6 +53,7 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
 def read_source(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
+    is_spare: Spare | None = None,
 ) -> Source:
     """Read a file into a table, and keep its form, its own cells and the decisions taken.
 
@@ -62,6 +63,9 @@ def read_source(
         The file, which may be gzipped; "-" is standard input.
     options
         Overrides for the decisions.
+    is_spare
+        Says, of a column's name, whether a stray word among its numbers may make it text. By
+        default, such a word is refused.
     """
     options = options or ReadOptions()
     file = None if path == "-" or path == Path("-") else Path(path).expanduser()
@@ -74,5 +78,5 @@ def read_source(
     else:
         grid = read_sheet(data, options) if kind == "workbook" else read_text(data, options)
         del data  # as large as the grid
-        source = source_of_grid(grid, options, {})
+        source = source_of_grid(grid, options, {}, is_spare)
     return replace(source, path=file)

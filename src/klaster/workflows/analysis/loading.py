@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats
-from klaster.errors import KlasterError, choose
+from klaster.errors import KlasterError, choose, is_named
 from klaster.explain.variables.reduction import Reduction, reduction
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.tables.inputs import as_frame, as_weights, is_frame
@@ -51,7 +51,7 @@ def load_rows(
         refuse_reading_options(reading)
     is_matrix = settings.metric == "precomputed" or (settings.similarity and not settings.metric)
     if is_file:
-        source = read_aloud(data, reading)
+        source = read_aloud(data, reading, partial(_is_spare, settings, set_aside))
     else:
         source = _source_of_matrix(data) if is_matrix else Source.of(as_frame(data))
     file = "" if not is_file else source.path.name if source.path else "-"
@@ -80,6 +80,15 @@ def require_two_rows(n_used: int) -> None:
     """Refuse a table with nothing to compare."""
     if n_used < 2:
         raise KlasterError(f"Clustering needs at least 2 rows, and only {n_used} is usable.")
+
+
+def _is_spare(settings: Settings, set_aside: Sequence[Any], name: str) -> bool:
+    """Say whether the user's own choice of columns leaves this one's numbers unused."""
+    if is_named(name, [*set_aside, *([] if np.ndim(settings.weights) else [settings.weights])]):
+        return False
+    if settings.columns is not None:
+        return not is_named(name, as_list(settings.columns))
+    return is_named(name, [*as_list(settings.exclude), settings.label])
 
 
 def _table_rows(source: Source, settings: Settings, intake: "partial[Intake]") -> RowsInMemory:

@@ -19,7 +19,7 @@ from klaster.tables.preparation.clues import earlier_results
 from klaster.tables.reading.options import ReadOptions
 from klaster.workflows.explaining.outcome import Headings, Outcome, of_file, textbook
 from klaster.workflows.explaining.rows import reading_notes
-from klaster.workflows.reading import read_aloud
+from klaster.workflows.reading import all_but, read_aloud
 
 _MOST_COMPARED_LEVELS = 12
 _MOST_LINES = 10
@@ -39,7 +39,7 @@ def run_anova(
     **reading: Any,
 ) -> Outcome:
     """Analyse the variance of `response`. The options are those of `klaster.anova`."""
-    source = read_aloud(file, ReadOptions(**reading))
+    source = read_aloud(file, ReadOptions(**reading), all_but([response, *factors, weights]))
     table, interactions = source.table, not no_interactions
     counts = None if weights is None else table[choose("column", weights, table.columns)].fillna(0)
     cells = tabulate(table, response, factors, counts)

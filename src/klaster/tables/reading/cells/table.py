@@ -18,21 +18,23 @@ from klaster.tables.reading.cells.grid import Grid, take
 from klaster.tables.reading.cells.layout import Layout, find_layout
 from klaster.tables.reading.cells.numbers import matches
 from klaster.tables.reading.cells.rules import decide, named_columns
-from klaster.tables.reading.options import DECIMAL_MARKS, ReadOptions
+from klaster.tables.reading.options import DECIMAL_MARKS, ReadOptions, Spare
 from klaster.tables.reading.source import Decision, Rule, Source
 
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1")
 _LONG_READ = 100_000
 
 
-def source_of_grid(grid: Grid, options: ReadOptions, known: Mapping[str, Rule]) -> Source:
+def source_of_grid(
+    grid: Grid, options: ReadOptions, known: Mapping[str, Rule], is_spare: Spare | None = None
+) -> Source:
     """Find the table in a grid and type its columns, by the `known` rules where there are any."""
     layout = find_layout(grid, options)
     typed, fitting = _header(grid, layout)
     places = _places(typed, has_header=layout.header is not None)
     columns = {name: _column(grid, layout.rows, at, name) for name, at in places.items()}
     rules, decimal = _rules(grid, columns, options, known)
-    table, told = _read_columns(columns, rules, options)
+    table, told = _read_columns(columns, rules, options, is_spare)
     marks = _tell_marks(table, rules, decimal)
     header = [name if layout.header is None else typed[at] for name, at in places.items()]
     if _INDEX_NAME.fullmatch(header[0]):
@@ -55,13 +57,17 @@ def source_of_grid(grid: Grid, options: ReadOptions, known: Mapping[str, Rule]) 
 
 
 def _read_columns(
-    columns: dict[str, Column], rules: dict[str, Rule], options: ReadOptions
+    columns: dict[str, Column], rules: dict[str, Rule], options: ReadOptions, is_spare: Spare | None
 ) -> tuple[dict[str, pd.Series], list[Decision]]:
     def read(name: str) -> tuple[pd.Series, list[Decision]] | KlasterError:
         try:
             return read_column(columns[name], rules[name], options)
         except KlasterError as error:
-            return error  # so that the first column's is raised, whichever thread ends first
+            if not (is_spare and is_spare(name)):
+                return error  # so that the first column's is raised, whichever thread ends first
+        rules[name] = Rule("verbatim")
+        told = Decision(f"Column '{name}' is not all plain numbers, and not needed: kept as text")
+        return read_column(columns[name], rules[name], options)[0], [told]
 
     is_long = len(next(iter(columns.values())).cells) > _LONG_READ
     results = run_tasks(read, columns, "Reading the table" if is_long else None)
