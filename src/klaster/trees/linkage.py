@@ -120,6 +120,6 @@ def _suits_centres(values: Floats, method: str) -> bool:
     if _CODES[method] >= formulas.RMS or not matrix_fits(n_rows):
         return True
     if n_columns <= 12 or n_rows <= SMALL:
-        return n_columns <= 12 and n_rows > 700
+        return bool(n_columns <= 12 and n_rows > 700)
     forest = new_forest(_CODES[method], np.ones(n_rows))
     return KdSearch(lay_out(values)[0], forest).scanned_share() < MOST_SCANNED

@@ -50,7 +50,7 @@ def nearest_in_table(table: Table, forest: Forest, cluster: int, limit: float) -
     own, start, stop = _place(table, cluster), np.int64(0), len(forest.sizes) - forest.merges[0]
     if forest.method >= CENTROID and own < table.n_unmerged[0]:
         # The queue needs each pair seen from one side. Earlier rows and merged clusters saw this.
-        start, stop = own, table.n_unmerged[0]
+        start, stop = np.int64(own), table.n_unmerged[0]
     costs, lowest = table.scratch[0], spread(np.inf)
     _read_costs(table, own, start, stop, costs)  # type: ignore[arg-type]
     costs[own] = np.inf
