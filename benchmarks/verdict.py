@@ -17,6 +17,7 @@ import klaster as kl
 from benchmarks import recipes
 
 FIRST_SEED = 1_000
+FIRST_SEED_OF_NOISE = 50_000  # move it on whenever a rule is changed to suit one of its tables
 PEERS = ["silhouette", "calinski_harabasz", "mixture_bic"]
 
 
@@ -27,7 +28,7 @@ def assess(table, draws):
 
 def analyze(table, draws):
     """Run the default analysis, but on every column: unnamed, a 0/1 column would only describe."""
-    return kl.analyze(table, columns=list(table), draws=draws).assessment
+    return kl.analyze(table, columns=list(table), draws=draws)
 
 
 def mixture_choice(table):
@@ -44,8 +45,13 @@ def mixture_choice(table):
 def on_noise(case, routes=(assess, analyze), draws=19):
     # The draws decide between `none` and `continuous`, and hardly touch what is measured here.
     table = recipes.noise(*case)
-    found = {route.__name__: route(table, draws).verdict == "separated" for route in routes}
-    return {"family": case[0], **found}
+    row = {"family": case[0]}
+    for route in routes:
+        found = route(table, draws)
+        row[route.__name__] = found.verdict == "separated"
+        if route is analyze:
+            row["column_named"] = bool(found.columns_with_gaps)
+    return row
 
 
 def on_groups(case, routes=(assess, analyze), draws=19):
@@ -57,6 +63,8 @@ def on_groups(case, routes=(assess, analyze), draws=19):
         row[f"wrong_k_{route.__name__}"] = found.k != k
         if route is assess:
             row |= {name: found.criteria[name].idxmax() != k for name in PEERS[:2]}
+        else:
+            row["separated_or_named"] = row["separated_analyze"] or bool(found.columns_with_gaps)
     return row
 
 
@@ -87,13 +95,13 @@ def _show(title, rows, by):
 
 
 def run(seeds_of_noise=36, seeds_at_six=30, seeds_nearer=12, seeds_of_test=60):
-    def cases(count, *families):
-        seeds = range(FIRST_SEED, FIRST_SEED + count)
+    def cases(count, *families, first=FIRST_SEED):
+        seeds = range(first, first + count)
         return [(*family, seed) for family in product(*families) for seed in seeds]
 
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(mp_context=context, initializer=_one_thread) as pool:
-        noise = cases(seeds_of_noise, recipes.NOISE)
+        noise = cases(seeds_of_noise, recipes.NOISE, first=FIRST_SEED_OF_NOISE)
         _show("Noise called separated", pool.map(on_noise, noise), "family")
         clear = cases(seeds_at_six, recipes.SHAPES, [6])
         rows = pd.DataFrame(pool.map(on_groups, clear))

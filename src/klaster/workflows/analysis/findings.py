@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import pandas as pd
 
 from klaster.arrays import Ints
 from klaster.evidence.differences import Differences
+from klaster.evidence.gaps.columns import gapped_columns
 from klaster.evidence.gaps.groups import Gaps
 from klaster.evidence.quality.indices import Quality
 from klaster.evidence.verdict.assessment import Assessment
@@ -209,6 +211,18 @@ class Findings:
         """The names of the columns that were clustered on."""
         return self.intake.preparation.columns if self.intake.preparation else []
 
+    @cached_property
+    def columns_with_gaps(self) -> list[str]:
+        """The clustered measures that each have a firm gap of their own, whatever the verdict."""
+        sample, preparation = self.sample, self.intake.preparation
+        if preparation is None or sample.values is None:
+            return []
+        variables, weights = preparation.variables, sample.typical_weights
+        measures = [place for place, each in enumerate(variables) if each.kind == "measure"]
+        values = sample.values[weights > 0][:, measures]
+        found = gapped_columns(values, weights[weights > 0], self.settings.seed)
+        return [variables[measures[place]].name for place in found]
+
     @property
     def indices(self) -> pd.DataFrame:
         """By k: the `verdict`, every index of quality, and the least `stability` of a cluster."""
@@ -224,6 +238,12 @@ class Findings:
         For a table that came from memory it is the Python call.
         """
         settings = self.settings if k in (None, self.k) else self._settings_at(k)
+        options = plain_options(settings, self.intake.reading)
+        return command_line("analyze", self.intake.file, options)
+
+    def command_on(self, columns: list[str]) -> str:
+        """Return the command for a default analysis of the same table on `columns` alone."""
+        settings = Settings(columns, label=self.settings.label, weights=self.settings.weights)
         options = plain_options(settings, self.intake.reading)
         return command_line("analyze", self.intake.file, options)
 

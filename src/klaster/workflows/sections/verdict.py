@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from klaster.charts.wording import counted, number, percent, series
-from klaster.report.document import Block, Fact, Facts, Text
+from klaster.report.document import Block, Command, Fact, Facts, Text
 from klaster.workflows.analysis.findings import Findings, Solution
 from klaster.workflows.sections.cautions import cautions
 from klaster.workflows.sections.common import cluster_list, overall_p
@@ -13,12 +13,21 @@ from klaster.workflows.sections.common import cluster_list, overall_p
 
 def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
     """Say whether the clusters are real."""
+    is_found = "separated" in (findings.verdict, solution.verdict)
+    gapped = [] if is_found else findings.columns_with_gaps
     lead, reasons = _conclusion(findings, solution)
+    if gapped:
+        lead, reasons = _missed_gaps(solution, gapped)
     yield Text(lead, "lead", brief=True)
     if solution.k > 1:
         explained = percent(solution.quality.explained)
         reasons.append(f"The clusters explain {explained} of the variation.")
     yield Text(" ".join([*reasons, *_other_solutions(findings, solution)]), brief=True)
+    if 0 < len(gapped) < len(findings.columns):
+        them = "it" if len(gapped) == 1 else "them"
+        advice = f"The other columns can drown such gaps. Try clustering on {them} alone:"
+        yield Text(advice, "warning", brief=True)
+        yield Command(findings.command_on(gapped), brief=True)
     yield Facts(list(_figures(findings, solution)))
     yield from (Text(caution, "warning", brief=True) for caution in cautions(findings, solution))
 
@@ -26,10 +35,7 @@ def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
 def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]:
     gaps, test = solution.gaps, findings.assessment.significance
     count = solution.k - len(gaps.outliers)
-    remote = []
-    if gaps.outliers:
-        are = "is" if len(gaps.outliers) == 1 else "are"
-        remote = [f"{cluster_list(gaps.outliers)} {are} only outliers: a few remote rows."]
+    remote = list(_remote(solution))
     if solution.verdict == "separated":
         return _separated(solution, count), [*_gaps(solution), *remote]
     if count <= 1:
@@ -52,6 +58,24 @@ def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]
         f"({overall_p(test)}). They are a way to slice the table, not groups found in it."
     )
     return f"No evidence of clusters: {these} segments are a convenience.", [reason, *remote]
+
+
+def _missed_gaps(solution: Solution, columns: list[str]) -> tuple[str, list[str]]:
+    """Say that the table has groups which the clusters do not show."""
+    has = "has a gap of its own" if len(columns) == 1 else "have gaps of their own"
+    named = f"{series(columns, 4)} {has}"
+    if solution.k - len(solution.gaps.outliers) <= 1:
+        lead = f"The rows are taken as one cluster, but {named}."
+    else:
+        lead = f"No gap shows between these {solution.k} clusters, but {named}."
+    reason = "So the table seems to hold groups that this analysis has not told apart."
+    return lead, [reason, *_remote(solution)]
+
+
+def _remote(solution: Solution) -> Iterator[str]:
+    if outliers := solution.gaps.outliers:
+        are = "is" if len(outliers) == 1 else "are"
+        yield f"{cluster_list(outliers)} {are} only outliers: a few remote rows."
 
 
 def _separated(solution: Solution, count: int) -> str:
