@@ -120,7 +120,10 @@ def test_discrete_columns_make_groups_only_together():
     words = pd.DataFrame(np.array(["no", "yes"])[answers])
     found = assess(words, metric="gower")
     assert (found.verdict, found.k, found.significance.null) == ("separated", 2, "shuffled")
-    assert assess(words.apply(rng.permutation), metric="gower").verdict == "none"
+    assert (
+        assess(words.apply(lambda column: rng.permutation(list(column))), metric="gower").verdict
+        == "none"
+    )
 
 
 def test_a_gap_in_one_measure_counts_beside_idle_ratings():

@@ -12,6 +12,7 @@ from klaster.kernels.partitions.rows import squares_from
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.kernels.threads import run_blocks
 from klaster.partitions.kmeans import kmeans
+from klaster.partitions.starts import start_sample
 from klaster.tables.inputs import Matrix, as_groups, as_matrix, as_weights
 
 _LEAST_ROWS = 5
@@ -229,9 +230,11 @@ def _find_clusters(matrix: Matrix, k: int | None, weights: Floats, seed: int) ->
         used = np.flatnonzero(weights)
         some = matrix.values[used[:: len(used) // 1000 + 1]]
         k = max(min(_USUAL_K, len(used) // _ROWS_A_CLUSTER, len(np.unique(some, axis=0)) // 2), 1)
-    # On many rows any sound partition serves, and finding the best would take most of the time.
-    effort: dict[str, Any] = {"n_init": 1, "max_iter": 30} if len(weights) > _MANY_ROWS else {}
-    return kmeans(matrix.values, k, weights=weights, seed=seed, **effort).labels
+    start: Any = "k-means++"
+    if len(weights) > _MANY_ROWS:  # the starts compete on a sample, and the winner runs on all
+        few, counts = start_sample(matrix.values, weights, k, seed)
+        start = kmeans(few, k, weights=counts, seed=seed).centres.to_numpy()
+    return kmeans(matrix.values, k, init=start, weights=weights, seed=seed).labels
 
 
 def _squared_lengths(vectors: Floats) -> Floats:

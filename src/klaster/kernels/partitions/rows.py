@@ -155,7 +155,9 @@ def nearest_centres(values: Floats, centres: Floats) -> tuple[Ints, Floats]:
 
 def squares_from(values: Floats, centres: Floats, labels: Ints) -> Floats:
     """Return each row's squared distance to the centre that `labels` gives it, or to any for -1."""
-    values, centres = (np.require(array, np.float64, ["C", "A", "W"]) for array in (values, centres))
+    values, centres = (
+        np.require(array, np.float64, ["C", "A", "W"]) for array in (values, centres)
+    )
     squares = np.empty(len(values))
     measure(values, centres, np.maximum(labels, 0).astype(np.uint32), squares, 0, len(values))
     return squares
