@@ -189,3 +189,18 @@ def test_a_stray_word_stops_only_the_runs_that_need_its_column():
         "anova stray.csv --response Rape --factors side",
     ):
         assert "line 9: 'about 40'" in " ".join(klaster(line, status=2).stderr.split())
+
+
+def test_a_bad_cell_is_named_by_the_files_own_row_number():
+    rows = "Shops\n\nsize,kind,share\n1.5,a,1\n2.5,b,-1\n7.5,a,2\n9.5,b,1\n"
+    Path("shops.csv").write_text(rows)
+    Path("new.csv").write_text(rows.replace("7.5,a", "7.5,c"))
+    klaster("analyze shops.csv --columns size,kind --out out")
+    assert "'c' in row 6," in klaster("assign out/model.json new.csv", status=2).stderr
+    for line in ("analyze shops.csv", "anova shops.csv --response size --factors kind"):
+        assert "in row 5 is -1" in klaster(f"{line} --weights share", status=2).stderr
+
+
+def test_a_single_row_is_refused_as_such():
+    Path("one.csv").write_text("a,b\n1.5,2.5\n")
+    assert "at least 2 rows" in klaster("analyze one.csv", status=2).stderr

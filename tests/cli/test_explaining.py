@@ -188,3 +188,16 @@ def test_awkward_names_stay_text(line):
 def test_a_mistake_exits_with_2_and_names_its_cause(line, message):
     assert message in run(f"{line} penguins.csv", status=2)[0]
     assert not Path("out/report.html").exists()
+
+
+@pytest.mark.filterwarnings("error")
+def test_anova_names_factors_that_repeat_each_other():
+    PENGUINS.assign(twin=PENGUINS.species.str[0]).to_csv("twins.csv", index=False)
+    said, _ = run("anova twins.csv --response body_mass_g --factors species,twin --ss-type 2")
+    assert "no test of species and twin" in said
+    assert "chance" not in said
+
+
+def test_the_groups_cannot_be_a_variable_too():
+    said, _ = run("discriminant penguins.csv --groups sex --columns Sex,body_mass_g", status=2)
+    assert "'sex' has another role here" in said

@@ -110,7 +110,8 @@ def as_weights(weights: Any, n_rows: int) -> Floats:
     bad = np.flatnonzero(~((values >= 0) & (values < _LARGEST_VALUE)))
     if len(bad):
         given = np.asarray(weights)[bad[0]]
-        raise KlasterError(f"Row {bad[0] + 1} has the weight {given}: weights must be 0 or more.")
+        row = name_row(pd.Series(weights).index, int(bad[0]))
+        raise KlasterError(f"The weight in {row} is {given}: weights must be 0 or more.")
     if not values.any():
         raise KlasterError("Every weight is 0, which leaves no rows.")
     if not np.array_equal(values, np.rint(values)):
@@ -133,6 +134,8 @@ def as_groups(labels: Any, n_rows: int) -> Groups:
 
 def name_row(rows: pd.Index, position: int) -> str:
     """Name a row for a message: by its place from 1, and by its label if it has one."""
+    if rows.name == "row" and rows.dtype.kind == "i":  # a file's own numbers
+        return f"row {rows[position]}"
     label = "" if isinstance(rows, pd.RangeIndex) else f" ('{rows[position]}')"
     return f"row {position + 1}{label}"
 

@@ -41,7 +41,7 @@ def assign(
         return
     loaded = load_model(model)
     read = read_aloud(source.file, source.read_options(), all_but(loaded.columns))
-    assigned = assign_rows(loaded, read.table)
+    assigned = assign_rows(loaded, read.numbered)
     out = out or Path(f"{stem_of(source.file)}-assigned.{read.form.format}")
     with output_group(inputs):
         write_rows(read, assigned, out)

@@ -1,6 +1,7 @@
 """A design as its cells: every analysis of variance needs only their sizes, means and squares."""
 
 import math
+import warnings
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -79,7 +80,10 @@ class Cells:
 
         design = np.hstack([self._columns(term) for term in [(), *terms]])
         centred = self.sums.mean[:, 0] - self.sums.mean[0, 0]
-        return WLS(centred, design, self.sums.weight[:, 0], hasconst=True).fit()
+        with warnings.catch_warnings():
+            # Empty cells cost the design some rank, which the degrees of freedom account for.
+            warnings.filterwarnings("ignore", "The design matrix is rank-deficient")
+            return WLS(centred, design, self.sums.weight[:, 0], hasconst=True).fit()
 
     def _columns(self, term: Term) -> Floats:
         columns = np.ones((len(self.codes), 1))

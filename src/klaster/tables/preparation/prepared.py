@@ -148,7 +148,7 @@ def prepare(
             "distances give --metric precomputed; for rows, name the variables in --columns."
         )
     if roles.weights is not None:
-        weights = read_weights(table[roles.weights])
+        weights = pd.Series(read_weights(table[roles.weights]), table.index)
     has_weight = as_weights(weights, len(table)) > 0
     missing = "drop" if treatment == "auto" else treatment
     kept = usable_rows(values, missing) & has_weight

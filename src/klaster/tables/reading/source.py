@@ -111,6 +111,11 @@ class Source:
         """Wrap a table that is already in memory."""
         return cls(table, table, tuple(map(str, table.columns)), pd.RangeIndex(1, len(table) + 1))
 
+    @property
+    def numbered(self) -> pd.DataFrame:
+        """The table under the file's own row numbers, by which messages then name its rows."""
+        return self.table.set_axis(self.row_numbers.rename("row"))
+
     def place(self, position: int) -> str:
         """Name the row at `position` as the file's own editor numbers it, such as "line 7"."""
         is_text = self.form.format == "csv" and self.rules

@@ -60,9 +60,12 @@ def load_rows(
         return _matrix_rows(source, source.table if is_file else data, settings, set_aside, intake)
     if settings.similarity:
         raise KlasterError(f"--similarity is for a matrix, not for the metric {settings.metric}.")
+    for name in set_aside:
+        if is_named(name, as_list(settings.columns)):
+            raise KlasterError(f"Column '{name}' has another role here. Take it out of --columns.")
     if set_aside:
         settings = replace(settings, exclude=[*as_list(settings.exclude), *set_aside])
-    return _table_rows(source, settings, intake)
+    return _table_rows(source, source.numbered if is_file else source.table, settings, intake)
 
 
 def is_dask_frame(data: Any) -> bool:
@@ -91,10 +94,13 @@ def _is_spare(settings: Settings, set_aside: Sequence[Any], name: str) -> bool:
     return is_named(name, [*as_list(settings.exclude), settings.label])
 
 
-def _table_rows(source: Source, settings: Settings, intake: "partial[Intake]") -> RowsInMemory:
+def _table_rows(
+    source: Source, table: pd.DataFrame, settings: Settings, intake: "partial[Intake]"
+) -> RowsInMemory:
+    require_two_rows(len(table))
     metric = settings.metric or "euclidean"
     options = settings.given("label", "weights", *_FOR_VARIABLES)
-    prepared = prepare(source.table, metric=metric, **options)
+    prepared = prepare(table, metric=metric, **options)
     places = np.flatnonzero(prepared.kept)
     require_two_rows(len(places))
     weights = np.ones(len(places)) if prepared.weights is None else prepared.weights
@@ -110,8 +116,7 @@ def _table_rows(source: Source, settings: Settings, intake: "partial[Intake]") -
         reduced,
         source.form.variable_labels,
     )
-    names = _row_names(source, prepared, is_file=bool(taken.file))
-    space = prepared_space(prepared.preparation, prepared.matrix, names)
+    space = prepared_space(prepared.preparation, prepared.matrix, _row_names(prepared))
     return RowsInMemory(source, taken, places, space, weights, prepared.order, prepared)
 
 
@@ -143,11 +148,7 @@ def reduced_preparation(
     return preparation.reduced(found.loadings.columns, matrix, -found.linear.centre @ matrix), found
 
 
-def _row_names(source: Source, prepared: Prepared, is_file: bool) -> pd.Index:
-    """Without a label column, a file's rows go by the numbers that its editor shows."""
-    if is_file and prepared.roles.label is None:
-        numbers = source.row_numbers.rename("row")
-        return numbers if prepared.kept.all() else numbers[prepared.kept]
+def _row_names(prepared: Prepared) -> pd.Index:
     rows = prepared.rows
     return rows.to_flat_index().astype(str) if isinstance(rows, pd.MultiIndex) else rows
 

@@ -40,7 +40,7 @@ def run_anova(
 ) -> Outcome:
     """Analyse the variance of `response`. The options are those of `klaster.anova`."""
     source = read_aloud(file, ReadOptions(**reading), all_but([response, *factors, weights]))
-    table, interactions = source.table, not no_interactions
+    table, interactions = source.numbered, not no_interactions
     counts = None if weights is None else table[choose("column", weights, table.columns)].fillna(0)
     cells = tabulate(table, response, factors, counts)
     terms, means = anova_from(cells, ss_type, interactions), _level_means(cells)
@@ -97,8 +97,11 @@ def _effects(
     elif len(clear):
         named = (f"{term} ({p_phrase(p)})" for term, p in clear["p"].items())
         yield Text(f"Beyond chance, largest first: {series(named, 5)}.", brief=True)
-    else:
+    elif effects["p"].notna().any():
         yield Text("No effect is larger than chance would often give.", brief=True)
+    if confounded := [name for name in cells.factors if effects["df"].get(str(name)) == 0]:
+        reason = "the other factors already tell the same rows apart. Leave one out."
+        yield Text(f"There is no test of {series(confounded)}: {reason}", "warning", brief=True)
     if interactions and (empty := name_empty_cells(cells)):
         yield Text(f"{empty} The interactions have fewer degrees of freedom.", "warning", True)
     columns: Headings = {

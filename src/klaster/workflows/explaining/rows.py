@@ -42,8 +42,7 @@ def narrowed(rows: RowsInMemory, options: dict[str, Any], columns: list[str]) ->
     """Prepare the same table again, on fewer columns."""
     source, intake = rows.source, rows.intake
     settings = replace(split_options(options)[0], columns=columns, exclude=None)
-    table = source.table.set_axis(source.row_numbers.rename("row"))
-    again = load_rows(table, settings, ReadOptions())
+    again = load_rows(source.numbered, settings, ReadOptions())
     read = replace(again.intake, file=intake.file, decisions=intake.decisions)
     return replace(again, source=source, intake=read)
 
