@@ -206,3 +206,16 @@ def test_the_quick_bic_is_that_of_em_for_distinct_groups():
     fitted = GaussianMixture(3, covariance_type="spherical", random_state=0).fit(values)
     shared_variance = fitted.bic(values) - 2 * np.log(600)
     assert mixture_bic(values, np.ones(600), truth, 3) == pytest.approx(shared_variance, abs=6)
+
+
+def test_an_unrelated_category_does_not_hide_a_small_group():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1000, 3))).add_prefix("v")
+    table.iloc[:20, 0] += 10
+    table["kind"] = rng.choice(list("abc"), 1000)
+    found = kl.analyze(table, columns=list(table), draws=19)
+    assert found.verdict == "separated"
+    assert sorted(found.sizes[list(group)].sum() for group in found.solution.gaps.groups) == [
+        20,
+        980,
+    ]

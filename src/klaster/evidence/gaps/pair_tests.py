@@ -39,6 +39,11 @@ def examine_pairs(
     def has_gap(test: _Test) -> bool:
         return test.p <= GAP_P and test.valley <= most_valley
 
+    def is_doubted(test: _Test) -> bool:
+        # Discrete columns also smear a small cluster along the line, which weakens its dip.
+        is_smeared = len(cloud.shuffled) > 0 and test.valley <= most_valley
+        return (test.discrete or is_smeared) and not has_gap(test)
+
     tests, are_neighbours = [], []
     if len(pairs):
         lines = Lines(cloud, codes, n_clusters)
@@ -47,7 +52,7 @@ def examine_pairs(
             _test(lines.between(first, second, with_others=is_near))
             for (first, second), is_near in zip(pairs, are_neighbours, strict=True)
         ]
-    doubted = [at for at, test in enumerate(tests) if test.discrete and not has_gap(test)]
+    doubted = [at for at, test in enumerate(tests) if is_doubted(test)]
     if doubted:  # the continuous columns may hold a gap by themselves
         continuous = replace(cloud, values=cloud.without_discrete, shuffled=cloud.shuffled[:0])
         lines = Lines(continuous, codes, n_clusters)

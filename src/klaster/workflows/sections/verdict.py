@@ -24,8 +24,8 @@ def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
         reasons.append(f"The clusters explain {explained} of the variation.")
     yield Text(" ".join([*reasons, *_other_solutions(findings, solution)]), brief=True)
     if 0 < len(gapped) < len(findings.columns):
-        them = "it" if len(gapped) == 1 else "them"
-        advice = f"The other columns can drown such gaps. Try clustering on {them} alone:"
+        them = "that column" if len(gapped) == 1 else "those columns"
+        advice = f"Other columns can drown a gap. Try clustering on {them} alone:"
         yield Text(advice, "warning", brief=True)
         yield Command(findings.command_on(gapped), brief=True)
     yield Facts(list(_figures(findings, solution)))
