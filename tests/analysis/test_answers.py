@@ -169,7 +169,7 @@ def test_a_foreign_clusterer_leaves_its_noise_in_no_cluster():
 
 def test_missing_values_are_dropped_compared_pairwise_or_filled():
     table = pd.DataFrame([(1, 2, 3), (2, np.nan, 5), (9, 8, 7)])
-    options = {"columns": [0, 1, 2], "scale": "none", "method": "single"}
+    options = {"scale": "none", "method": "single"}
     assert analyze(table, **options).labels.isna().tolist() == [False, True, False]
     assert analyze(table, missing="pairwise", **options).tree.heights[0] == pytest.approx(2.738613)
     assert analyze(table, missing="impute", **options).tree.heights[0] == pytest.approx(14**0.5)

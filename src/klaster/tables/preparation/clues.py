@@ -97,6 +97,8 @@ def _nature_of_numbers(name: str, values: Floats) -> Nature:
             return "date"
         if _never_repeats(first) and _is_running(values, high - low + 1):
             return "running_number"
+    if len(values) <= 3 and _never_repeats(values):  # too few cells to show a third value
+        return "measure"
     is_between = (((part > low) & (part < high)).any() for part in (first, values))
     return "measure" if any(is_between) else "two_valued"
 
