@@ -91,14 +91,12 @@ def same_start(files, start, address, n_rows):
 
     with Client(address) as client:
         client.restart()  # dask-ml gets workers that hold nothing of klaster's
+        theirs(files / "0" / "0.parquet")  # compiles
+        began = time.perf_counter()
         try:
-            began = time.perf_counter()
-            theirs(files / "0" / "0.parquet")  # compiles
-            began = time.perf_counter()
             theirs(files)
         except KilledWorker:
             print("dask-ml's workers ran out of memory, so its time is only a lower bound.")
         peer = {"dask-ml": time.perf_counter() - began}
         client.restart()
     race(f"k-means, {n_rows:,} x 12, {ITERATIONS} iterations", ours_to_the_centres, peer, 2)
-    race("the same, with the verdict and profiles", ours, peer, 1)

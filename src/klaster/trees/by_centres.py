@@ -59,7 +59,7 @@ def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> 
     pairs, squares = forest.edges()
     edges = concatenate([Edges(pairs, np.sqrt(squares)), *on_matrix])
     unit *= np.sqrt(size_unit) if method == WARD else 1
-    return Edges(order[edges.pairs], edges.costs * unit)
+    return Edges(order.take(edges.pairs), edges.costs * unit)
 
 
 def _quickest_route(search: KdSearch) -> str:

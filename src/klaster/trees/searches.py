@@ -21,7 +21,7 @@ class KdSearch:
     """For few columns. The clusters must start out in the order that `arrange` gives."""
 
     # Boxes widen and empty as clusters merge, so the tree is rebuilt at this share of its size.
-    REBUILD_AT = 0.65
+    REBUILD_AT = 0.6
 
     def __init__(self, centres: Centres, forest: Forest) -> None:
         self.centres, self.forest = centres, forest
@@ -189,7 +189,7 @@ def _spaced(count: int) -> Ints:
 def lay_out(values: Floats) -> tuple[Centres, Ints, float]:
     """Return centres in k-d order and in units that suit float32, that order, and their unit."""
     origin = np.median(values[:: len(values) // 64 + 1], axis=0)
-    extent = max((values.max(axis=0) - origin).max(), (origin - values.min(axis=0)).max())
+    extent = np.abs(values - origin).max()
     unit = float(np.ldexp(1.0, max(np.frexp(extent)[1] - 30, -600)))  # a power of two is exact
     order = arrange(new_centres(values, origin), np.arange(len(values)))
     rows = values.take(order, axis=0)

@@ -35,7 +35,7 @@ def span_centres(values: Floats) -> Edges:
         return neighbours, costs
 
     pairs, squares = _span(forest, cheapest_edges)
-    return Edges(order[pairs], np.sqrt(squares) * unit)
+    return Edges(order.take(pairs), np.sqrt(squares) * unit)
 
 
 def span_space(space: Space) -> Edges:

@@ -16,7 +16,7 @@ class Edges(NamedTuple):
 
     def renamed(self, rows: Ints) -> "Edges":
         """Translate positions among `rows` into those rows."""
-        return Edges(rows[self.pairs], self.costs)
+        return Edges(rows.take(self.pairs), self.costs)
 
 
 def concatenate(stages: list[Edges]) -> Edges:

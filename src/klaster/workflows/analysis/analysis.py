@@ -283,6 +283,7 @@ class Analysis(Findings):
             "k": self.k,
             "verdict": self.verdict,
             "p_value": test and test.p_value,
+            "columns_with_gaps": [] if self.verdict == "separated" else self.columns_with_gaps,
             "method": self.method,
             "metric": self.intake.metric,
             "rows_read": self.intake.rows_read,

@@ -49,8 +49,9 @@ def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]
     if solution.verdict == "continuous":
         reason = (
             f"The data have more structure than {cloud} ({overall_p(test)}), but no gap "
-            "divides the clusters. That points to overlapping groups or to skewed variables. The "
-            "clusters can serve as segments, though their borders could as well lie elsewhere."
+            "divides the clusters. That points to overlapping groups, or to skewed or flat "
+            "variables. The clusters can serve as segments, though their borders could as well "
+            "lie elsewhere."
         )
         return f"No separate groups: {these} clusters divide a continuum.", [reason, *remote]
     reason = (

@@ -43,7 +43,8 @@ def format_of_dates(dates: list[str], order: str | None) -> str:
         return start[1].join([*parts, "%Y" if len(start[2]) == 4 else "%y"])
     with warnings.catch_warnings(action="ignore"):  # of the order, which is settled here
         guessed = guess_datetime_format(dates[0], dayfirst=bool(pairs) and not month_first)
-    return str(guessed or ("%m mixed" if month_first else "%d mixed"))
+    # Dates that the format misses are read one by one, with the day and the month in its order.
+    return str(guessed or ("%m/%d/%Y" if month_first else "%d/%m/%Y"))
 
 
 def format_of_day_numbers(name: str, values: Floats) -> str:
