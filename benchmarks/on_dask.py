@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -42,7 +43,10 @@ def run():
                 times.append(elapsed)
             print(f"Four times the rows take {times[-1] / times[0]:.1f} times as long (target 4).")
             print(f"The client's peak is {peak:.2f} GB (target under 1).")
-            same_start(folder / "rows", start, address, n_rows)
+        # Within this memory, dask-ml's workers would otherwise pause and never resume.
+        never_pause = dask.config.set({"distributed.worker.memory.pause": False})
+        with never_pause, two_workers(folder / "workers") as cluster:
+            same_start(folder / "rows", start, cluster.scheduler_address, n_rows)
 
 
 def write_files(folder, n_rows):
