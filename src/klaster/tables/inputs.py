@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Floats, Ints
+from klaster.arrays import Floats, Ints, as_kernel_array
 from klaster.errors import KlasterError
 from klaster.kernels.threads import run_blocks
 
@@ -79,11 +79,6 @@ def as_matrix(data: Any, *, allow_missing: bool = False, allow_symmetric: bool =
             "distances pass metric='precomputed'; for rows, add a column of zeros."
         )
     return matrix
-
-
-def as_kernel_array(array: Any) -> Floats:
-    """Return the one flavour of array that kernels are compiled for, copying only if needed."""
-    return np.require(array, np.float64, ["C", "A", "W", "E"])
 
 
 def looks_like_distances(values: Floats) -> bool:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Floats
+from klaster.arrays import Floats, as_kernel_array
 from klaster.errors import KlasterError
 from klaster.kernels.threads import run_blocks
-from klaster.tables.inputs import as_array, as_frame, as_kernel_array, as_matrix, is_frame, name_row
+from klaster.tables.inputs import as_array, as_frame, as_matrix, is_frame, name_row
 from klaster.trees.memory import matrix_cells, new_matrix
 
 # Differences below this share of the greatest entry are taken for rounding.

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from klaster.arrays import Floats, Ints
+from klaster.arrays import Floats, Ints, as_kernel_array
 from klaster.kernels.order import sort_rows
 from klaster.kernels.partitions.codes import Coded, encode
 from klaster.kernels.partitions.search import (
@@ -137,9 +137,7 @@ def nearest_centres(values: Floats, centres: Floats) -> tuple[Ints, Floats]:
 
     Both arrays hold finite numbers and have the same columns. The result is exact in float64.
     """
-    values, centres = (
-        np.require(array, np.float64, ["C", "A", "W", "E"]) for array in (values, centres)
-    )
+    values, centres = as_kernel_array(values), as_kernel_array(centres)
     origin = _middle(centres)
     targets, no_drift = as_targets(centres, origin), np.zeros(len(centres))
     labels, squares = np.zeros(len(values), np.uint32), np.zeros(len(values))
@@ -155,9 +153,7 @@ def nearest_centres(values: Floats, centres: Floats) -> tuple[Ints, Floats]:
 
 def squares_from(values: Floats, centres: Floats, labels: Ints) -> Floats:
     """Return each row's squared distance to the centre that `labels` gives it, or to any for -1."""
-    values, centres = (
-        np.require(array, np.float64, ["C", "A", "W"]) for array in (values, centres)
-    )
+    values, centres = as_kernel_array(values), as_kernel_array(centres)
     squares = np.empty(len(values))
     measure(values, centres, np.maximum(labels, 0).astype(np.uint32), squares, 0, len(values))
     return squares
