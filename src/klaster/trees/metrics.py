@@ -8,9 +8,11 @@ import pandas as pd
 from klaster.arrays import Floats
 from klaster.errors import KlasterError, choose
 from klaster.kernels import distances as kernel
-from klaster.kernels.order import sort_rows
-from klaster.kernels.threads import single_threaded_blas
+from klaster.kernels.linear import multiply_rows
+from klaster.kernels.order import value_order
+from klaster.kernels.scatter import scatter
 from klaster.tables.inputs import Matrix, as_frame, as_matrix, name_row
+from klaster.tables.preparation.coordinates import whitening
 
 _CODES = {
     "euclidean": kernel.EUCLIDEAN,
@@ -130,18 +132,11 @@ def _directions(values: Floats, rows: pd.Index, metric: str, weights: Floats) ->
 
 def _whitened(values: Floats) -> Floats:
     """Return rows of unit covariance. Copies of a row stay equal, in whatever order they come."""
-    order, is_new = sort_rows(values)
-    centred = values[order] - values[order].mean(axis=0)
-    lengths = np.sqrt((centred * centred).sum(axis=0))
-    centred /= np.where(lengths > 0, lengths, 1)
-    with single_threaded_blas():
-        _, singular, axes = np.linalg.svd(centred, full_matrices=False)
-        if len(values) <= values.shape[1] or singular[-1] <= 1e-10 * singular[0]:
-            raise KlasterError(
-                "The mahalanobis metric needs more rows than columns, and no column that is "
-                "constant or follows from the others. Leave such columns out."
-            )
-        distinct = centred[is_new] @ (axes.T * (np.sqrt(len(values) - 1) / singular))
-    whitened = np.empty_like(values)
-    whitened[order] = distinct[np.cumsum(is_new) - 1]
-    return whitened
+    summary = scatter(values[value_order(values)])
+    matrix = whitening(summary.within / max(len(values) - 1, 1))
+    if matrix.shape[1] < values.shape[1] or not summary.within.any():
+        raise KlasterError(
+            "The mahalanobis metric needs more rows than columns, and no column that is "
+            "constant or follows from the others. Leave such columns out."
+        )
+    return multiply_rows(values - summary.mean, matrix)
