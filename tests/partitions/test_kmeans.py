@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.harness import overlapping_groups
 from klaster.errors import KlasterError
-from klaster.kernels.partitions.rows import Remotest, Rows
+from klaster.kernels.partitions.rows import Remotest, Rows, nearest_centres
 from klaster.kernels.partitions.sums import ClusterSums, Extent, extent
-from klaster.partitions.kmeans import kmeans, kmeans_by_k, nearest_centres
+from klaster.partitions.kmeans import kmeans, kmeans_by_k
 from klaster.partitions.lloyd import lloyd
 from tests import reference
 
@@ -250,3 +250,14 @@ def test_a_table_in_parts_gives_the_very_same_centres():
 def test_mistakes_are_named(options, message):
     with pytest.raises(KlasterError, match=message):
         kmeans(overlapping_groups(20, 2), **options)
+
+
+def test_starts_compete_on_a_sample_unless_their_number_is_given():
+    values = overlapping_groups(30_000, 3)
+    quick, thorough = kmeans(values, 4), kmeans(values, 4, n_init=10)
+    assert (quick.start_rows, thorough.start_rows) == (20_000, None)
+    assert quick.n_starts == thorough.n_starts == 10
+    assert quick.within_ss <= thorough.within_ss * 1.005
+    means = pd.DataFrame(values).groupby(quick.labels).mean()
+    np.testing.assert_allclose(quick.centres, means, atol=1e-12)
+    np.testing.assert_array_equal(kmeans(values[::-1], 4).labels, quick.labels[::-1])

@@ -8,7 +8,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from klaster.arrays import Floats, Ints
 from klaster.estimators.base import Clusterer, as_seed, plain_weights
-from klaster.partitions.kmeans import kmeans, nearest_centres
+from klaster.kernels.partitions.rows import nearest_centres
+from klaster.partitions.kmeans import kmeans
 from klaster.tables.inputs import as_weights, is_frame
 
 
@@ -38,7 +39,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):  # t
         n_clusters: int = 2,
         *,
         init: Any = "k-means++",
-        n_init: int = 10,
+        n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 0.0,
         random_state: Any = 0,

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from klaster.arrays import Ints
 from klaster.estimators.base import Clusterer, as_seed, plain_weights
-from klaster.partitions.kmeans import nearest_centres
+from klaster.kernels.partitions.rows import nearest_centres
 from klaster.partitions.two_step import two_step
 
 

@@ -12,10 +12,10 @@ import pandas as pd
 from klaster import progress
 from klaster.arrays import Floats, Ints
 from klaster.errors import KlasterError, as_count
-from klaster.kernels.partitions.rows import Rows, nearest_centres
+from klaster.kernels.partitions.rows import Rows
 from klaster.kernels.partitions.small import SAME_FIT, as_tiled, run_starts
 from klaster.kernels.threads import run_blocks
-from klaster.partitions.lloyd import RowSource, Run, lloyd
+from klaster.partitions.lloyd import Run, lloyd
 from klaster.partitions.numbering import largest_first
 from klaster.partitions.starts import (
     given_centres,
@@ -26,11 +26,12 @@ from klaster.partitions.starts import (
 )
 from klaster.tables.inputs import as_matrix, as_weights
 
-__all__ = ["KMeansResult", "best_run", "kmeans", "kmeans_by_k", "nearest_centres"]
-
 # Up to this many rows x columns x clusters, whole starts are tried inside one kernel.
 _SMALL_WORK = 1 << 19
 _TASK_WORK = 1 << 16
+_USUAL_STARTS = 10
+# With n_init="auto", the starts compete on a sample this large, or of this many rows a centre.
+_CONTEST_ROWS, _CONTEST_ROWS_A_CENTRE = 20_000, 50
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class KMeansResult:
         By iteration: the `shift` of the centre that moved most, and the `within_ss` after it.
     start_within_ss
         The within sum of squares that each start reached.
+    start_rows
+        The size of the sample on which the starts competed, or None if they had all the rows.
     """
 
     labels: Ints
@@ -61,6 +64,7 @@ class KMeansResult:
     converged: bool
     history: pd.DataFrame
     start_within_ss: Floats
+    start_rows: int | None
 
     @property
     def within_ss(self) -> float:
@@ -88,7 +92,7 @@ def kmeans(
     k: int | None = None,
     *,
     init: Any = "k-means++",
-    n_init: int = 10,
+    n_init: int | str = "auto",
     max_iter: int = 300,
     tol: float = 0.0,
     weights: Any = None,
@@ -105,7 +109,8 @@ def kmeans(
     init
         "k-means++", "random" (rows), "ward" (the centres of a Ward cut), or a table of centres.
     n_init
-        How many "k-means++" or "random" starts to try. The best is kept.
+        How many "k-means++" or "random" starts to run on all the rows. The best is kept. "auto"
+        is 10, which above 20,000 rows compete on a sample, so that only the winner visits them all.
     max_iter
         The most iterations of a start. With 0, rows are only classified by the starting centres.
     tol
@@ -117,21 +122,21 @@ def kmeans(
     """
     matrix = as_matrix(X)
     values, weights = matrix.values, as_weights(weights, len(matrix.rows))
-    n_init, max_iter = as_count("n_init", n_init), as_count("max_iter", max_iter, 0)
+    n_starts = _USUAL_STARTS if n_init == "auto" else as_count("n_init", n_init)
+    max_iter = as_count("max_iter", max_iter, 0)
     if not (isinstance(tol, Real) and tol >= 0):
         raise KlasterError(f"tol must be a distance of 0 or more, not {tol!r}.")
-    rows, reached = Rows(values, weights), None
+    rows, start_rows = Rows(values, weights), None
     if isinstance(init, str):
         k, seed = as_count("k", k), as_count("seed", seed, 0)
-        sample = start_sample(values, weights, k, seed)
-        starts = seeded_starts(*sample, k, init, n_init, seed)
-        is_small = len(values) <= sample_size(k) and k * sample[0].size <= _SMALL_WORK
-        if is_small and len(starts) > 1:
-            reached = _try_starts(*sample, starts, max_iter)
-            starts = starts[[_is_best(reached).argmax()]]
+        size, judges = max(_CONTEST_ROWS, _CONTEST_ROWS_A_CENTRE * k), rows
+        if n_init == "auto" and len(values) > size:
+            judges, start_rows = Rows(*start_sample(values, weights, k, seed, size)), size
+        run, reached = _best_seeded_run(judges, k, init, n_starts, max_iter, tol, seed)
+        if start_rows:
+            run = lloyd(rows, run.centres, max_iter, tol)
     else:
-        starts = given_centres(init, matrix, k)[None]
-    run, repeated = best_run(rows, starts, max_iter, tol)
+        run, reached = _best_run(rows, given_centres(init, matrix, k)[None], max_iter, tol)
     order = np.arange(len(run.centres))
     if isinstance(init, str):
         order = largest_first(run.sizes, run.centres)
@@ -147,19 +152,9 @@ def kmeans(
         run.within[order],
         run.converged,
         run.history,
-        repeated if reached is None else reached,
+        reached,
+        start_rows,
     )
-
-
-def best_run(rows: RowSource, starts: Floats, max_iter: int, tol: float) -> tuple[Run, Floats]:
-    """Iterate each start. Return the first of the best runs, and every run's sum of squares."""
-    runs = []
-    for start in starts:
-        with progress.listening(None) if len(starts) > 1 else nullcontext():
-            runs.append(lloyd(rows, start, max_iter, tol))
-        progress.report("k-means", len(runs) / len(starts))
-    reached = np.array([run.within.sum() for run in runs])
-    return runs[_is_best(reached).argmax()], reached
 
 
 def kmeans_by_k(
@@ -181,6 +176,29 @@ def kmeans_by_k(
     starts = plus_plus(table, int(counts.max()), n_init, seed)
     within, labels = run_starts(table, starts, counts, max_iter)
     return labels[:, : len(values)], within.min(axis=1)
+
+
+def _best_seeded_run(
+    rows: Rows, k: int, init: str, n_starts: int, max_iter: int, tol: float, seed: int
+) -> tuple[Run, Floats]:
+    sample = start_sample(rows.values, rows.weights, k, seed)
+    starts = seeded_starts(*sample, k, init, n_starts, seed)
+    is_small = len(rows.values) <= sample_size(k) and k * sample[0].size <= _SMALL_WORK
+    if not is_small or len(starts) == 1:
+        return _best_run(rows, starts, max_iter, tol)
+    reached = _try_starts(*sample, starts, max_iter)
+    return lloyd(rows, starts[_is_best(reached).argmax()], max_iter, tol), reached
+
+
+def _best_run(rows: Rows, starts: Floats, max_iter: int, tol: float) -> tuple[Run, Floats]:
+    """Iterate each start. Return the first of the best runs, and every run's sum of squares."""
+    runs = []
+    for start in starts:
+        with progress.listening(None) if len(starts) > 1 else nullcontext():
+            runs.append(lloyd(rows, start, max_iter, tol))
+        progress.report("k-means", len(runs) / len(starts))
+    reached = np.array([run.within.sum() for run in runs])
+    return runs[_is_best(reached).argmax()], reached
 
 
 def _try_starts(values: Floats, weights: Floats, starts: Floats, max_iter: int) -> Floats:

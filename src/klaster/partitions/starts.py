@@ -22,9 +22,11 @@ _TRIALS = 4
 _TASK_WORK = 1 << 21
 
 
-def start_sample(values: Floats, weights: Floats, k: int, seed: int) -> tuple[Floats, Floats]:
-    """Return the distinct weighted rows among which k centres are chosen."""
-    sample = summary_rows(values, weights, sample_size(k), seed)
+def start_sample(
+    values: Floats, weights: Floats, k: int, seed: int, size: int | None = None
+) -> tuple[Floats, Floats]:
+    """Return about `size` distinct weighted rows that stand for the table, and k if it has k."""
+    sample = summary_rows(values, weights, size or sample_size(k), seed)
     if len(sample[0]) < k:  # rare rows among many repeats
         sample = distinct_rows(values, weights)
     return sample

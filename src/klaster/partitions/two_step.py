@@ -9,7 +9,6 @@ from klaster import progress
 from klaster.arrays import Floats, Ints
 from klaster.errors import KlasterError, as_count, choose
 from klaster.kernels.partitions.rows import Rows
-from klaster.kernels.partitions.sample import distinct_rows, summary_rows
 from klaster.kernels.partitions.small import as_tiled
 from klaster.kernels.partitions.sums import ClusterSums
 from klaster.partitions.lloyd import lloyd, require_distinct
@@ -92,9 +91,7 @@ def two_step(
 
 def leaf_centres(values: Floats, weights: Floats, n_leaves: int, seed: int) -> Floats:
     """Place up to `n_leaves` centres among the rows, or among a sample of a table in parts."""
-    sample = summary_rows(values, weights, _SAMPLE_ROWS_A_LEAF * n_leaves, seed)
-    if len(sample[0]) < 2:  # rare rows among many repeats
-        sample = distinct_rows(values, weights)
+    sample = start_sample(values, weights, 2, seed, _SAMPLE_ROWS_A_LEAF * n_leaves)
     if len(sample[0]) <= n_leaves:
         return sample[0]
     progress.report("Finding small groups", 0)

@@ -121,7 +121,8 @@ def _by_kmeans(
         with progress.listening(None):
             trial = kmeans(points, k, weights=weights, **starting)
             run = lloyd(rows, trial.centres.to_numpy(), **stopping)
-        partitions[k] = _partition(run, trial, None if is_whole else len(points))
+        start_rows = trial.start_rows or (None if is_whole else len(points))
+        partitions[k] = _partition(run, trial, start_rows)
     return Clustering("kmeans", partitions, settings.fixed_k, recluster="kmeans")
 
 

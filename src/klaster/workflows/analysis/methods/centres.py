@@ -12,7 +12,6 @@ from klaster import progress
 from klaster.arrays import Ints
 from klaster.errors import KlasterError, listing
 from klaster.kernels.partitions.rows import nearest_centres
-from klaster.kernels.partitions.sample import summary_rows
 from klaster.partitions.kmeans import KMeansResult, kmeans
 from klaster.partitions.mixture import mixture
 from klaster.tables.inputs import is_frame
@@ -25,8 +24,6 @@ from klaster.workflows.analysis.rows import Block
 from klaster.workflows.analysis.settings import MOST_CLUSTERS, Settings
 from klaster.workflows.model.rules import Centres, Normals
 
-# Past this many rows the starts compete on a sample, and only the winner visits every row.
-_START_ROWS = 20_000
 # Past this many values, a mixture is too slow to fit for numbers of clusters that nobody asked for.
 _QUICK_MIXTURE_CELLS = 20_000
 
@@ -35,22 +32,14 @@ def by_kmeans(rows: RowsInMemory, ks: list[int], settings: Settings) -> Clusteri
     """Run k-means for each k, or from the user's centres."""
     if settings.centres is not None:
         return _from_centres(rows, settings)
-    points, weights = rows.points, rows.weights
-    sample = None
-    if len(points) > _START_ROWS and settings.n_init is None:
-        sample = summary_rows(points, weights, _START_ROWS, settings.seed)
     options = settings.given("init", "n_init", "max_iter", "tol", "seed")
     partitions = {}
     for done, k in enumerate(ks):
         progress.report("k-means", done / len(ks))
         with progress.listening(None):
-            if sample is None or len(sample[0]) < k:
-                partitions[k] = _kmeans_partition(kmeans(points, k, weights=weights, **options))
-            else:
-                trial = kmeans(sample[0], k, weights=sample[1], **options)
-                start = {"init": trial.centres.to_numpy()}
-                found = kmeans(points, weights=weights, **(options | start))
-                partitions[k] = _kmeans_partition(found, trial)
+            partitions[k] = _kmeans_partition(
+                kmeans(rows.points, k, weights=rows.weights, **options)
+            )
     return Clustering("kmeans", partitions, settings.fixed_k, recluster="kmeans")
 
 
@@ -118,9 +107,8 @@ def classified(centres: pd.DataFrame, used: Ints, groups: Callable[[Block], Ints
     return Clustering("kmeans", {len(used): partition}, len(used), names=list(centres.index[used]))
 
 
-def _kmeans_partition(found: KMeansResult, trial: KMeansResult | None = None) -> Partition:
-    starts, start_rows = (trial, _START_ROWS) if trial else (found, None)
-    fit = KMeansFit(starts.n_starts, starts.n_best, start_rows, found.converged, found.history)
+def _kmeans_partition(found: KMeansResult) -> Partition:
+    fit = KMeansFit(found.n_starts, found.n_best, found.start_rows, found.converged, found.history)
     clusters = np.arange(len(found.centres))
     return Partition(
         Stored(found.labels), clusters, Centres(found.centres.to_numpy(), clusters), fit
