@@ -14,8 +14,8 @@ _HALVINGS = 3
 _MOST_SEARCHED = 50
 
 
-def gapped_columns(values: Floats, weights: Floats, seed: int) -> Ints:
-    """Return the places of the continuous columns that each have a firm gap of their own.
+def gapped_columns(values: Floats, weights: Floats, seed: int, level: float = FIRM_P) -> Ints:
+    """Return the places of the continuous columns that each have a gap of their own.
 
     The weights are above 0. Of a wide table, only the columns with the greatest dips are searched.
     """
@@ -25,7 +25,7 @@ def gapped_columns(values: Floats, weights: Floats, seed: int) -> Ints:
         if np.isfinite(column).sum() >= 2 * _LEAST_SIDE and not is_discrete(column)
     }
     searched = sorted(lines, key=lambda place: -dip(*lines[place]))[:_MOST_SEARCHED]
-    found = [at for at in searched if _has_gap(*lines[at], FIRM_P / len(lines), _HALVINGS)]
+    found = [at for at in searched if _has_gap(*lines[at], level / len(lines), _HALVINGS)]
     return np.array(sorted(found), np.int64)
 
 

@@ -1,0 +1,56 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import recipes
+from klaster.evidence.idle import idle_columns
+from klaster.tables.preparation.prepared import prepare
+from tests import reference
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def idle(table, **options):
+    prepared = prepare(table, **options)
+    values = prepared.values[prepared.order]
+    return idle_columns(prepared.preparation, values, np.ones(len(values)))
+
+
+def drowned(centres, n_rows=300):
+    rng = np.random.default_rng(0)
+    active = np.array(centres)[np.arange(n_rows) % len(centres)]
+    table = pd.DataFrame(active + rng.normal(size=active.shape)).add_prefix("active")
+    return table.assign(
+        bell=rng.normal(size=n_rows),
+        flat=rng.random(n_rows),
+        skewed=rng.lognormal(size=n_rows),
+        rating=rng.integers(1, 4, n_rows),
+    )
+
+
+IN_A_ROW = [[0], [7], [14], [21], [28]]
+ON_A_SLANT = [[0, 0], [3, 6], [6, 0], [9, 6], [12, 12], [15, 3]]
+
+
+@pytest.mark.parametrize("centres", [IN_A_ROW, ON_A_SLANT])
+def test_unrelated_columns_of_any_shape_that_hide_groups_are_named(centres):
+    assert idle(drowned(centres)) == ["bell", "flat", "skewed", "rating"]
+
+
+def test_columns_stay_if_the_groups_show_anyway():
+    assert idle(drowned([[0, 0, 0, 0], [9, 9, 9, 9]])) == []
+
+
+def test_a_scale_or_metric_that_the_user_chose_is_not_questioned():
+    table = drowned(IN_A_ROW)
+    assert idle(table, scale="z") == idle(table, metric="manhattan") == []
+
+
+@pytest.mark.parametrize("family", recipes.NOISE)
+def test_noise_keeps_its_columns(family):
+    assert not any(idle(recipes.noise(family, seed)) for seed in range(6))
+
+
+@pytest.mark.parametrize("name", ["iris", "penguins", "bfi"])
+def test_real_tables_keep_their_columns(name):
+    assert idle(pd.DataFrame(reference.z_scores(name))) == []
