@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import klaster as kl
 from tests import reference
-from tests.analysis.quick import analyze, blobs, column, groups_of, penguins, states
+from tests.workflows.quick import analyze, blobs, column, groups_of, penguins, states
 
 
 def test_penguins_are_separated_by_their_four_measures():
