@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import klaster as kl
+from klaster.charts.style import THEME
 from tests.charts import AWKWARD, AWKWARD_COLUMNS, scene, texts
 
 ROWS = [*AWKWARD, "bell\x07", *(f"r{n}" for n in range(31))]
@@ -56,10 +57,47 @@ def test_a_notebook_gets_a_picture_that_needs_no_network(charts):
     assert "&lt;/script&gt;" in picture
 
 
-def test_charts_combine_and_their_html_keeps_labels_as_text(charts):
-    both = (charts["map"] | charts["dendrogram"]).to_dict()
-    assert texts(scene(both)).count("北京") == 2
-    assert charts["map"].to_html().count("</script>") == charts["bars"].to_html().count("</script>")
+OWN = alt.Chart(pd.DataFrame({"x": [1.0]})).mark_rule().encode(x="x")
+THEMED = {
+    "beside": lambda one, other: one | other | OWN,
+    "under": lambda one, other: (one & other) | (other & OWN),
+    "layered": lambda one, _: one + OWN,
+    "extended": lambda one, other: (one | other).properties(title="</script>").interactive(),
+}
+ALTAIRS_OWN = {
+    "hconcat": alt.hconcat,
+    "on the right": lambda one, other: OWN | one | other,
+    "in panels": lambda one, _: one.facet("cluster:N"),
+    "on top": lambda one, _: OWN + one,
+}
+
+
+@pytest.mark.parametrize("way", THEMED | ALTAIRS_OWN)
+def test_combined_charts_keep_users_text_as_text(charts, way, tmp_path):
+    table = pd.DataFrame({"</SCRIPT>": [0, 1, 5], "<!--": [1, 2, 0]}, ["</script>", "b", "c"])
+    one = kl.charts.scatter(table, *table.columns, [1, 1, 2], names={1: "</script>"})
+    combined = (THEMED | ALTAIRS_OWN)[way](one, charts["dendrogram"])
+    combined.save(tmp_path / "chart.html")
+    for page in (combined.to_html(), (tmp_path / "chart.html").read_text(encoding="utf-8")):
+        assert page.lower().count("</script") == OWN.to_html().count("</script")
+        assert "<!--" not in page
+    drawn = scene(combined.to_dict())
+    assert "</script>" in texts(drawn)
+    assert "1 </script>" in texts(drawn, "legend-label")
+    assert "</SCRIPT>" in [title.replace("\u2060", "") for title in texts(drawn, "axis-title")]
+
+
+@pytest.mark.parametrize("way", THEMED)
+def test_combined_charts_keep_the_theme_and_show_offline(charts, way):
+    combined = THEMED[way](charts["map"], charts["heatmap"] if way != "extended" else OWN)
+    assert combined.to_dict()["config"]["axis"] == THEME["axis"]
+    assert "北京" in combined._repr_mimebundle_()["image/svg+xml"]
+
+
+def test_charts_side_by_side_keep_their_own_colours(charts):
+    groups = kl.charts.scatter([[0, 1], [1, 2], [5, 0]], "x1", "x2", ["a", "b", "c"])
+    drawn = scene((charts["distributions"] | groups | charts["means"]).to_dict())
+    assert texts(drawn, "legend-label") == ["a", "b", "c", "1", "2"]
 
 
 @pytest.mark.parametrize("name", ["means", "mean_matrix", "distributions"])

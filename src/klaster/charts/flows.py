@@ -68,7 +68,7 @@ def splits(memberships: Any) -> Spec:
         ink=[style.ink_on(fill) for fill in fills],
         tip=[f"{percent(each)} of the rows" for each in share],
     )
-    steps = dict(enumerate(table.columns))
+    steps = dict(enumerate(map(str, table.columns)))
     axis = {"title": "Number of clusters", "values": list(steps), "grid": False, "domain": False}
     axis |= {"labelExpr": lookup(steps, "datum.value"), "ticks": False, "labelPadding": 6}
     ends = {"domain": [-_HALF_BAR, len(steps) - 1 + _HALF_BAR], "nice": False}

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from klaster.charts.spec import Data, Spec, drawable
+from klaster.charts.spec import Data, Spec, inlined, script_safe_json
 from klaster.charts.style import GREY, MUTED, WIDTH
 
 PLOT_WIDTH = WIDTH - 70  # leaves room for an axis
@@ -55,8 +55,8 @@ def quantity(
 
 
 def places(field: str, names: Iterable[object], title: object = None, **axis: Any) -> Spec:
-    """Return a position channel whose field numbers `names` from 0, in their order."""
-    texts = dict(enumerate(names))
+    """Return a position channel whose field numbers `names` from 0. A list is a name's lines."""
+    texts = {at: name if isinstance(name, list) else str(name) for at, name in enumerate(names)}
     labels = {"labelExpr": lookup(texts, "datum.value"), "labelAngle": 0}
     plain = {"title": None if title is None else str(title), "ticks": False, "domain": False}
     return {
@@ -67,10 +67,9 @@ def places(field: str, names: Iterable[object], title: object = None, **axis: An
     }
 
 
-def lookup(texts: Mapping[int, object], key: str) -> str:
+def lookup(texts: Mapping[int, str | list[str]], key: str) -> str:
     """Return an expression for the text under `key`. JSON's quoting keeps the texts inert."""
-    literal = json.dumps({str(number): drawable(str(text)) for number, text in texts.items()})
-    return f"({literal})[{key}]"
+    return f"({script_safe_json(json.dumps(inlined(dict(texts))))})[{key}]"
 
 
 def reference_line(channel: str, at: float, dashed: bool = False) -> Spec:

@@ -8,6 +8,7 @@ import numpy as np
 
 Spec = dict[str, Any]
 
+# SVG cannot hold these, and the picture writer would abort on them.
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -34,12 +35,12 @@ def inlined(part: Any) -> Any:
         return {key: inlined(value) for key, value in part.items()}
     if isinstance(part, list | tuple):
         return [inlined(value) for value in part]
-    return drawable(part) if isinstance(part, str) else part
+    return _NOT_IN_XML.sub(" ", part) if isinstance(part, str) else part
 
 
-def drawable(text: str) -> str:
-    """Blank the characters that SVG cannot hold, on which the picture writer would abort."""
-    return _NOT_IN_XML.sub(" ", text)
+def script_safe_json(text: str) -> str:
+    """Escape JSON so that no label in it, such as ``</script>``, can end a page's script."""
+    return text.replace("<", "\\u003c")
 
 
 def _plain(values: Any) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 from klaster.charts import style
-from klaster.charts.spec import Data, Spec
+from klaster.charts.spec import Data, Spec, script_safe_json
 from klaster.report.document import Directory
 
 
@@ -33,7 +33,7 @@ class Store:
             f'{{"specs":[{",".join(self.specs)}],"columns":[{",".join(self._columns)}],'
             f'"directory":{_compact(directory and _packed(directory))},"look":{_compact(look)}}}'
         )
-        return Markup(text.replace("<", "\\u003c"))  # so that no label can end the script
+        return Markup(script_safe_json(text))
 
     def _refer(self, data: Data) -> Spec:
         if data not in self._references:
