@@ -55,13 +55,14 @@ def test_equal_rows_go_with_their_majority():
     assert list(fit_prototypes(rows, np.array([2, 0, 2, 1, 1])).predict(rows)) == [2, 2, 2, 1, 1]
 
 
-@pytest.mark.parametrize(("n_rows", "least"), [(3000, 1), (12_000, 0.99)])
-def test_overlapping_ward_clusters(n_rows, least, monkeypatch):
-    rows = overlapping_groups(n_rows, 10)
+@pytest.mark.parametrize(("shape", "most_share"), [((3000, 10), 0.12), ((50_000, 3), 0.06)])
+def test_overlapping_ward_clusters(shape, most_share, monkeypatch):
+    rows = overlapping_groups(*shape)
     labels = linkage(rows, "ward").cut(k=8)
     prototypes = fit_prototypes(rows, labels)
-    assert (prototypes.predict(rows) == labels).mean() >= least
-    assert len(prototypes.points) < 0.12 * n_rows
+    assert np.array_equal(prototypes.predict(rows), labels)
+    assert len(prototypes.points) < most_share * len(rows)
+    assert np.abs(prototypes.points).max() < 2 * np.abs(rows).max()
     assert np.isin(prototypes.points[:, 0], rows[:, 0]).sum() < 5  # a cluster's only row in a cell
     monkeypatch.setenv("KLASTER_THREADS", "1")
     assert np.array_equal(fit_prototypes(rows[::-1], labels[::-1]).points, prototypes.points)

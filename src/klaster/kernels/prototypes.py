@@ -21,19 +21,21 @@ class Contest(NamedTuple):
 
 @kernel
 def hold_contest(distances: Floats, groups: Ints, point_groups: Ints, contest: Contest) -> None:
-    """Fill `contest` from the distances of rows (down) to prototypes (across)."""
+    """Fill `contest` from the distances of prototypes (down) to rows (across)."""
+    own, rival, to_own, to_rival = contest
     for row in range(len(groups)):
-        own = rival = 0
-        to_own = to_rival = np.inf
-        for point in range(len(point_groups)):
-            distance = distances[row, point]
-            if point_groups[point] == groups[row]:
-                if distance < to_own:
-                    own, to_own = point, distance
-            elif distance < to_rival:
-                rival, to_rival = point, distance
-        contest.own[row], contest.to_own[row] = own, to_own
-        contest.rival[row], contest.to_rival[row] = rival, to_rival
+        own[row] = rival[row] = 0
+        to_own[row] = to_rival[row] = np.inf
+    for point in range(len(point_groups)):
+        group = point_groups[point]
+        for row in range(len(groups)):  # without branches, so that it vectorises
+            distance, is_own = distances[point, row], groups[row] == group
+            gains_own = is_own & (distance < to_own[row])
+            gains_rival = (not is_own) & (distance < to_rival[row])
+            own[row] = point if gains_own else own[row]
+            to_own[row] = distance if gains_own else to_own[row]
+            rival[row] = point if gains_rival else rival[row]
+            to_rival[row] = distance if gains_rival else to_rival[row]
 
 
 @kernel

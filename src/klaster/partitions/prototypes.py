@@ -15,18 +15,17 @@ import numpy as np
 
 from klaster.arrays import Flags, Floats, Ints
 from klaster.kernels.order import sort_rows
+from klaster.kernels.partitions.rows import nearest_centres
 from klaster.kernels.prototypes import Contest, hold_contest, sum_nudges
 from klaster.kernels.threads import run_tasks
 from klaster.partitions.ruler import Points, Ruler
 
-EXACT_ROWS = 10_000
-
 _CELL_ROWS = 1200
 _SAMPLE_PER_CELL = 64
-_LOST_SHARE = 0.008
-_LOST_SHARE_OF_CLUSTER = 0.05
+_FEW_CELLS = 32
 _MOST_ROUNDS = 24
 _NUDGES = 4
+_MOST_STEPS = 4
 _GROWTH = 0.7
 _STEP_BACK = 0.25
 _TIE = 1 - 1e-9  # a smaller lead could be lost to rounding
@@ -74,34 +73,26 @@ class Prototypes:
 
 
 def fit_prototypes(rows: Floats, labels: Ints, ruler: Ruler | None = None) -> Prototypes:
-    """Find prototypes that give `rows` their `labels`, whatever the rows' order.
+    """Find prototypes that give all `rows` their `labels`, whatever the rows' order.
 
-    Up to `EXACT_ROWS` rows all get their label back, and at least 99% of more do, unless equal
-    rows have different labels. The label -1 is learnt as any other.
+    Equal rows with different labels go with their majority. The label -1 is learnt as any other.
     """
     measure = ruler or Ruler.euclidean(rows.shape[1])
-    is_exact = len(rows) <= EXACT_ROWS
     order, is_new = sort_rows(rows, labels.astype(np.float64))
     starts = np.flatnonzero(is_new)
-    counts = np.diff(starts, append=len(rows))
-    distinct = order[starts + counts // 2]  # the middle copy has the majority's label, if any has
+    # The middle copy of a row has the majority's label, if any has.
+    distinct = order[starts + np.diff(starts, append=len(rows)) // 2]
     rows, labels = rows[distinct].astype(np.float64, copy=False), labels[distinct]
-    mass = counts.astype(np.float64)
     cells = _cell_centres(rows, measure)
     members = _members(rows, cells, measure)
     filled = [cell for cell in range(len(cells)) if len(members[cell])]
 
-    def fit(cell: int) -> _Cell:
-        own = members[cell]
-        return _Cell(rows[own], labels[own], mass[own], measure, is_exact).fitted()
+    def fit(cell: int) -> tuple[Floats, Ints]:
+        return _Cell(rows[members[cell]], labels[members[cell]], measure).fit()
 
-    fits = run_tasks(fit, filled, "Finding prototypes")
-    return Prototypes(
-        cells[filled],
-        np.array([len(cell.points) for cell in fits], np.int64),
-        np.concatenate([cell.points for cell in fits]),
-        np.concatenate([cell.names[cell.point_groups] for cell in fits]).astype(np.int64),
-    )
+    points, given = zip(*run_tasks(fit, filled, "Finding prototypes"), strict=True)
+    sizes = np.array(list(map(len, points)), np.int64)
+    return Prototypes(cells[filled], sizes, np.concatenate(points), np.concatenate(given))
 
 
 def _cell_centres(rows: Floats, ruler: Ruler) -> Floats:
@@ -110,7 +101,7 @@ def _cell_centres(rows: Floats, ruler: Ruler) -> Floats:
     picked = np.random.default_rng(0).permutation(len(rows))[: count * _SAMPLE_PER_CELL]
     sample, centres = rows[picked], rows[picked[:count]]
     for _ in range(2):
-        groups = np.unique(ruler.nearest(sample, centres), return_inverse=True)[1]
+        groups = np.unique(_nearest_cells(sample, centres, ruler), return_inverse=True)[1]
         centres = ruler.centres(sample, groups, groups.max() + 1, np.ones(len(sample)))
     return centres
 
@@ -118,72 +109,78 @@ def _cell_centres(rows: Floats, ruler: Ruler) -> Floats:
 def _members(rows: Floats, cells: Floats, ruler: Ruler) -> list[Ints]:
     if len(cells) == 1:
         return [np.arange(len(rows))]
-    nearest = ruler.nearest(rows, cells).clip(min=0)
+    nearest = _nearest_cells(rows, cells, ruler).clip(min=0)
     order = np.argsort(nearest.astype(np.min_scalar_type(len(cells))), kind="stable")
     return np.split(order, np.cumsum(np.bincount(nearest, minlength=len(cells)))[:-1])
+
+
+def _nearest_cells(rows: Floats, cells: Floats, ruler: Ruler) -> Ints:
+    is_plain = ruler.metric == "euclidean" and (ruler.weights == 1).all()
+    # k-means's search is many times quicker, but a small table is done before it has compiled.
+    if is_plain and len(cells) > _FEW_CELLS and np.isfinite(rows.sum() + cells.sum()):
+        return nearest_centres(rows, cells)[0]
+    return ruler.nearest(rows, cells)
 
 
 class _Cell:
     """One cell's distinct rows, and its prototypes as they grow."""
 
-    def __init__(
-        self, rows: Floats, labels: Ints, mass: Floats, ruler: Ruler, is_exact: bool
-    ) -> None:
-        self.rows, self.mass, self.ruler = rows, mass, ruler
-        self.names, self.groups = np.unique(labels, return_inverse=True)
-        self.point_groups = np.arange(len(self.names))
-        self.points = ruler.centres(rows, self.groups, len(self.names), mass)
-        self.spare = np.bincount(self.groups, mass) * (not is_exact)
+    def __init__(self, rows: Floats, labels: Ints, ruler: Ruler) -> None:
+        self.rows, self.ruler = rows, ruler
+        self.labels, self.groups = np.unique(labels.astype(np.int64), return_inverse=True)
+        self.point_groups = np.arange(len(self.labels))
+        self.points = ruler.centres(rows, self.groups, len(self.labels), np.ones(len(rows)))
         self.contest = Contest(*np.empty((2, len(rows)), np.int64), *np.empty((2, len(rows))))
 
-    def fitted(self) -> "_Cell":
-        """Add and move prototypes until few enough rows are lost."""
-        can_move = not self.ruler.is_code.all()
+    def fit(self) -> tuple[Floats, Ints]:
+        """Move and add prototypes until no row is lost. Return them and their labels."""
+        is_lost, can_move = self._lost_rows(), not self.ruler.is_code.all()
         for step in range(_MOST_ROUNDS * (_NUDGES + 1) if can_move else 0):
-            if self._is_good_enough():
-                return self
+            if not is_lost.any():
+                break
             if step % (_NUDGES + 1) < _NUDGES:
                 self._nudge()
             else:
-                self._add_centres()
+                self._add_centres(is_lost)
+            is_lost = self._lost_rows()
         # A row that is its own prototype cannot be lost, so this always ends.
         is_pinned = np.zeros(len(self.rows), np.bool_)
-        while not self._is_good_enough() and (self.is_lost & ~is_pinned).any():
-            lost, _, firsts = self._lost_groups(self.is_lost & ~is_pinned)
+        while is_lost.any():
+            lost, _, firsts = self._lost_groups(is_lost)
             is_pinned[lost[firsts]] = True
             self._add(self.rows[lost[firsts]], self.groups[lost[firsts]])
-        return self
+            is_lost = self._lost_rows() & ~is_pinned
+        return self.points, self.labels[self.point_groups]
 
-    def _is_good_enough(self) -> bool:
-        """Find each row's nearest own and rival prototypes, and judge the rows that are lost."""
-        distances = self.ruler.between(self.rows, self.points)
+    def _lost_rows(self) -> Flags:
+        """Find each row's nearest own and rival prototypes, and say where the rival wins."""
+        distances = self.ruler.between(self.points, self.rows)
         hold_contest(distances, self.groups, self.point_groups, self.contest)
-        self.is_lost = self.contest.to_own >= self.contest.to_rival * _TIE
-        lost = np.bincount(self.groups, self.mass * self.is_lost)
-        is_fair = (lost <= _LOST_SHARE_OF_CLUSTER * self.spare).all()
-        return bool(is_fair and lost.sum() <= _LOST_SHARE * self.spare.sum())
+        return self.contest.to_own >= self.contest.to_rival * _TIE
 
     def _nudge(self) -> None:
         steps, counts = np.zeros_like(self.points), np.zeros(len(self.points), np.int64)
         sum_nudges(self.rows, self.points, self.contest, steps, counts)
         # Steps in many directions partly cancel, so their sum grows as the root of their number.
-        self.points += steps * ~self.ruler.is_code / np.sqrt(np.maximum(counts, 1))[:, None]
+        # In few columns they agree instead, and an unlimited sum would overshoot ever farther.
+        divisors = np.maximum(np.sqrt(counts), counts / _MOST_STEPS).clip(min=1)
+        self.points += steps * ~self.ruler.is_code / divisors[:, None]
 
-    def _add_centres(self) -> None:
+    def _add_centres(self, is_lost: Flags) -> None:
         """Give the largest groups of lost rows a prototype near their centre."""
-        lost, groups, firsts = self._lost_groups(self.is_lost)
-        centres = self.ruler.centres(self.rows[lost], groups, len(firsts), self.mass[lost])
+        lost, groups, firsts = self._lost_groups(is_lost)
+        centres = self.ruler.centres(self.rows[lost], groups, len(firsts), np.ones(len(lost)))
         # A step back towards the own side takes fewer of the rival's rows, and copies no lone row.
         to_own_side = np.nan_to_num(self.points[self.contest.own[lost[firsts]]] - centres)
         centres += _STEP_BACK * to_own_side * ~self.ruler.is_code
-        largest = np.argsort(-np.bincount(groups, self.mass[lost]), kind="stable")
+        largest = np.argsort(-np.bincount(groups), kind="stable")
         largest = largest[: 2 + int(_GROWTH * len(self.points))]
         self._add(centres[largest], self.groups[lost[firsts[largest]]])
 
     def _lost_groups(self, is_lost: Flags) -> tuple[Ints, Ints, Ints]:
         """Group rows by label and by who took them. Return them, their groups, and each's first."""
         lost = np.flatnonzero(is_lost)
-        keys = self.contest.rival[lost] * len(self.names) + self.groups[lost]
+        keys = self.contest.rival[lost] * len(self.labels) + self.groups[lost]
         _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
         return lost, groups, firsts
 
