@@ -19,10 +19,10 @@ def overlapping_groups(n_rows, n_columns, n_groups=8, seed=0):
     return values
 
 
-def seconds(call):
-    """Return the best time of as many calls as fit in two seconds, and at least one."""
+def seconds(call, allowed=_REPEAT_SECONDS):
+    """Return the best time of as many calls as fit in the seconds `allowed`, and at least one."""
     times = []
-    while sum(times) < _REPEAT_SECONDS:
+    while sum(times) < allowed:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
