@@ -18,11 +18,13 @@ from klaster.trees.space import rows_per_task
 from klaster.trees.stepwise import finish, report_merges
 
 # Up to this many rows and values, rounds and threads cost more than they save.
-SMALL, _SMALL_CELLS = 2000, 50_000
+_SMALL, _SMALL_CELLS = 2000, 50_000
 # A k-d tree that visits more than this share of its leaves loses to matrix products.
-MOST_SCANNED = 0.25
+_MOST_SCANNED = 0.25
 # Complete, average and weighted linkage finish on a matrix of at most 1 GB where they can.
 _SMALL_MATRIX, _MATRIX_ROWS = 400, 16_000
+# They start on one too, up to this many rows, or past this many columns unless boxes rule out much.
+_TINY, _MANY_COLUMNS = 700, 12
 _MOST_SEARCHES_PER_ROW = 12
 # Clusters stop waiting for a reason to search once a round has so few that are due. With few
 # columns a search costs too little to be worth putting off.
@@ -32,20 +34,25 @@ _FEWEST_DUE, _SMALLEST_BATCH, _FEW_COLUMNS = 0.05, 100, 4
 def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> Edges | None:
     """Link distinct rows, and return the merges with their heights.
 
-    Returns None if `algorithm` is auto, no search can tell the rows apart, and a matrix would fit.
+    Returns None if `algorithm` is auto and passes over all the pairs would be quicker.
     """
+    n_rows, is_wide = len(values), values.shape[1] > _MANY_COLUMNS
+    may_decline = algorithm == "auto" and matrix_fits(n_rows)
+    if may_decline and needs_members(method) and n_rows <= (_SMALL if is_wide else _TINY):
+        return None
     centres, order, unit = lay_out(values)
     size_unit = 4.0 ** np.floor(np.log2(sizes.min()) / 2)  # keeps the lightness within float32
     forest = new_forest(method, sizes[order] / size_unit)
     tree_search = KdSearch(centres, forest)
     route = _quickest_route(tree_search) if algorithm == "auto" else algorithm
+    if may_decline and needs_members(method) and is_wide and route == "products":
+        return None
     search = ProductSearch(centres, forest) if route == "products" else tree_search
-    is_blunt = isinstance(search, ProductSearch) and not search.is_sharp
-    if is_blunt and algorithm == "auto" and matrix_fits(len(values)):
+    if may_decline and isinstance(search, ProductSearch) and not search.is_sharp:
         return None
     on_matrix = []
     if method >= CENTROID:
-        search.find(np.arange(len(values)))
+        search.find(np.arange(n_rows))
         queue = new_queue(search.neighbours, search.costs)
         finish(merge_cheapest, tree_search.searcher, forest, queue)
     elif route != "chain":
@@ -64,9 +71,9 @@ def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> 
 
 def _quickest_route(search: KdSearch) -> str:
     n_rows, n_columns = search.centres.rows.shape
-    if n_rows <= SMALL and n_rows * n_columns <= _SMALL_CELLS:
+    if n_rows <= _SMALL and n_rows * n_columns <= _SMALL_CELLS:
         return "kd_tree" if needs_members(search.forest.method) else "chain"
-    return "kd_tree" if search.scanned_share() < MOST_SCANNED else "products"
+    return "kd_tree" if search.scanned_share() < _MOST_SCANNED else "products"
 
 
 def _merge_in_rounds(search: KdSearch | ProductSearch, forest: Forest) -> None:
@@ -76,7 +83,7 @@ def _merge_in_rounds(search: KdSearch | ProductSearch, forest: Forest) -> None:
     if needs_members(forest.method):
         enough = min(max(len(alive) // 4, _SMALL_MATRIX), _MATRIX_ROWS)
     due, listed, all_known = alive.copy(), np.empty_like(alive), True
-    may_wait = search.centres.rows.shape[1] > _FEW_COLUMNS and len(alive) > SMALL
+    may_wait = search.centres.rows.shape[1] > _FEW_COLUMNS and len(alive) > _SMALL
     searches_left = _MOST_SEARCHES_PER_ROW * len(alive)
     while len(alive) > enough and searches_left > 0:
         searches_left -= search.find(due)

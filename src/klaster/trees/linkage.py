@@ -10,12 +10,10 @@ from klaster.arrays import Floats
 from klaster.errors import KlasterError, choose
 from klaster.kernels.distances import EUCLIDEAN, SQEUCLIDEAN, from_rows
 from klaster.kernels.trees import formulas
-from klaster.kernels.trees.forest import Edges, new_forest
+from klaster.kernels.trees.forest import Edges
 from klaster.trees.assembly import assemble, checked_weights
-from klaster.trees.by_centres import MOST_SCANNED, SMALL, link_centres
+from klaster.trees.by_centres import link_centres
 from klaster.trees.by_matrix import link_space
-from klaster.trees.memory import matrix_fits
-from klaster.trees.searches import KdSearch, lay_out
 from klaster.trees.space import Space, as_space
 from klaster.trees.spanning import span_centres, span_space
 from klaster.trees.tree import Tree
@@ -102,24 +100,13 @@ def _link(space: Space, sizes: Floats, method: str, algorithm: str) -> Edges:
         raise KlasterError(f"The {algorithm} algorithm needs Euclidean rows without gaps.")
     if space.values is not None and is_euclidean and algorithm != "matrix":
         on_roots = _ROOT_LINKAGE[method] if is_squared else method
-        edges = None
-        if method == "single":
-            edges = span_centres(space.values)
-        elif algorithm != "auto" or _suits_centres(space.values, on_roots):
-            edges = link_centres(space.values, _CODES[on_roots], sizes, algorithm)
+        edges = (
+            span_centres(space.values)
+            if method == "single"
+            else link_centres(space.values, _CODES[on_roots], sizes, algorithm)
+        )
         if edges is not None:
             return Edges(edges.pairs, edges.costs**2) if is_squared else edges
     if method == "single":
         return span_space(space)
     return link_space(space, _CODES[method], sizes, algorithm)
-
-
-def _suits_centres(values: Floats, method: str) -> bool:
-    """Say whether searching among centres beats passes over all the pairs."""
-    n_rows, n_columns = values.shape
-    if _CODES[method] >= formulas.RMS or not matrix_fits(n_rows):
-        return True
-    if n_columns <= 12 or n_rows <= SMALL:
-        return bool(n_columns <= 12 and n_rows > 700)
-    forest = new_forest(_CODES[method], np.ones(n_rows))
-    return KdSearch(lay_out(values)[0], forest).scanned_share() < MOST_SCANNED
