@@ -8,14 +8,17 @@ from klaster.kernels.order import sort_rows
 from klaster.kernels.threads import run_blocks, run_tasks
 
 
-def test_rows_sort_by_each_column_in_turn_then_by_weight():
-    rng = np.random.default_rng(0)
-    values = rng.integers(0, 3, (500, 3)).astype(float)
-    values[rng.random(values.shape) < 0.1] = np.nan
-    weights = rng.integers(1, 3, 500).astype(float)
-    order, is_new = sort_rows(values, weights)
-    assert np.array_equal(order, np.lexsort([weights, *values.T[::-1]]))
-    assert np.array_equal(is_new, ~pd.DataFrame(values[order]).duplicated())
+@pytest.mark.parametrize("n_columns", [1, 2, 7])
+def test_rows_sort_by_each_column_in_turn_then_by_weight(n_columns):
+    rng = np.random.default_rng(n_columns)
+    values = rng.integers(-2, 3, (60_000, n_columns)) * rng.choice([1.0, -1.0], (60_000, 1))
+    values[rng.random(values.shape) < 0.05] = np.nan
+    values[::3, 0] = rng.integers(5_000, size=20_000)
+    weights = rng.integers(1, 4, len(values)).astype(float)
+    order, is_new = sort_rows(np.asfortranarray(values), weights)
+    np.testing.assert_array_equal(order, np.lexsort([weights, *values.T[::-1]]))
+    keys = np.nan_to_num(values[order], nan=1e9)
+    np.testing.assert_array_equal(is_new[1:], (keys[1:] != keys[:-1]).any(axis=1))
 
 
 def test_moments_match_pandas_despite_gaps_and_a_large_offset():

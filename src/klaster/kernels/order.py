@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from klaster.arrays import Flags, Floats, Ints
+from klaster.arrays import Flags, Floats, Ints, as_kernel_array
+from klaster.kernels.jit import inlined, kernel
+from klaster.kernels.threads import run_tasks
+
+_TASK_ROWS = 1 << 14
+_LAST = 1e308  # the key of a missing value
 
 
 def value_order(values: Floats, weights: Floats | None = None) -> Ints:
@@ -11,32 +16,86 @@ def value_order(values: Floats, weights: Floats | None = None) -> Ints:
 
 
 def sort_rows(values: Floats, weights: Floats | None = None) -> tuple[Ints, Flags]:
-    """Return `value_order`, and which of the sorted rows have values unlike the row before."""
-    order = np.argsort(values[:, 0])
+    """Return `value_order`, and which of the sorted rows have values unlike the row before.
+
+    NaN sorts last, and counts as equal to itself.
+    """
+    leading = np.fmin(values[:, 0], _LAST)
+    order = np.argsort(leading)
+    leading = leading[order]
     is_new = np.ones(len(order), np.bool_)
-    is_new[1:] = _differs(values[order, 0])
-    for column in range(1, values.shape[1]):
-        if is_new.all():
-            break
-        _break_ties(order, is_new, values[:, column])
-    if not is_new.all():
-        is_placed = is_new.copy()
-        if weights is not None:
-            _break_ties(order, is_placed, weights)
-        _break_ties(order, is_placed, np.arange(len(order), dtype=np.float64))
+    is_new[1:] = leading[1:] != leading[:-1]
+    if is_new.all():
+        return order, is_new
+    tied = np.flatnonzero(~is_new | np.append(~is_new[1:], False))
+    firsts = np.flatnonzero(is_new[tied])
+
+    def break_ties(places: Ints) -> None:
+        rows, marks = order[places], is_new[places]
+        last_keys = np.stack([rows if weights is None else weights[rows], rows], dtype=np.float64)
+        within, keys = np.arange(len(rows)), np.empty(len(rows))
+        stack = np.empty((len(rows), 4), np.int64)
+        _sort_runs(as_kernel_array(values[rows]), last_keys, within, marks, keys, stack)
+        order[places], is_new[places] = rows[within], marks
+
+    run_tasks(break_ties, np.split(tied, firsts[np.diff(firsts // _TASK_ROWS, prepend=0) > 0]))
     return order, is_new
 
 
-def _break_ties(order: Ints, is_new: Flags, column: Floats) -> None:
-    tied = np.flatnonzero(~is_new | np.append(~is_new[1:], False))
-    levels, ranks = np.unique(column[order[tied]], return_inverse=True)
-    keys = np.cumsum(is_new[tied]) * len(levels) + ranks
-    within = np.argsort(keys)
-    order[tied] = order[tied[within]]
-    is_new[tied[1:]] = np.diff(keys[within]) != 0
+@kernel
+def _sort_runs(
+    values: Floats, last_keys: Floats, order: Ints, is_new: Flags, keys: Floats, stack: Ints
+) -> None:
+    """Sort each run of rows that tie in the first column (Bentley and Sedgewick's quicksort).
+
+    The `stack` holds parts still to sort: start, stop, column, and whether `keys` has that column.
+    """
+    n_columns, depth, draw = values.shape[1], 0, 1
+    for place in range(len(order)):
+        if is_new[place]:
+            stack[depth, 0], stack[depth, 2], stack[depth, 3] = place, 1, 0
+            depth += 1
+        stack[depth - 1, 1] = place + 1
+    while depth:
+        depth -= 1
+        start, stop, column = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+        if not stack[depth, 3]:
+            for place in range(start, stop):
+                row = order[place]
+                key = (
+                    values[row, column]
+                    if column < n_columns
+                    else last_keys[column - n_columns, row]
+                )
+                keys[place] = key if key < _LAST else _LAST
+        draw = next_draw(draw)
+        pivot = keys[start + (draw * (stop - start) >> 31)]
+        low = move_below(keys, order, start, stop, pivot)
+        high = move_below(keys, order, low, stop, np.nextafter(pivot, np.inf))
+        for first, last, is_equal in ((start, low, 0), (low, high, 1), (high, stop, 0)):
+            if start < first < stop and column < n_columns:
+                is_new[first] = True
+            if last - first > 1:
+                stack[depth, 0], stack[depth, 1] = first, last
+                stack[depth, 2], stack[depth, 3] = column + is_equal, 1 - is_equal
+                depth += 1
 
 
-def _differs(column: Floats) -> Flags:
-    # NaN sorts last, and counts as equal to itself.
-    differs: Flags = (column[1:] != column[:-1]) & ~np.isnan(column[:-1])
-    return differs
+@inlined
+def next_draw(draw: int) -> int:
+    """Return the next of a fixed series of numbers below 2³¹, which is enough to choose pivots."""
+    return (draw * 1103515245 + 12345) & 0x7FFFFFFF
+
+
+@inlined
+def move_below(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -> int:
+    """Move the keys below `pivot` to the front, with their `order`, and return where they end."""
+    # Swapping every time is quicker than a branch that cannot be predicted.
+    edge = start
+    for place in range(start, stop):
+        here, there = np.uint64(place), np.uint64(edge)
+        key, item = keys[here], order[here]
+        keys[here], order[here] = keys[there], order[there]
+        keys[there], order[there] = key, item
+        edge += key < pivot
+    return edge

@@ -5,6 +5,7 @@ import numpy as np
 from klaster.arrays import Floats, Ints
 from klaster.kernels.jit import inlined, kernel
 from klaster.kernels.lanes import WIDTH
+from klaster.kernels.order import move_below, next_draw
 from klaster.kernels.threads import run_blocks
 from klaster.kernels.trees.centres import Centres, position
 
@@ -68,26 +69,13 @@ def _select(keys: Floats, order: Ints, start: int, stop: int, middle: int) -> No
     """Move the least keys before `middle` (quickselect)."""
     draw = start + 1
     while stop - start > 1:
-        draw = (draw * 1103515245 + 12345) & 0x7FFFFFFF
+        draw = next_draw(draw)
         pivot = keys[start + (draw * (stop - start) >> 31)]
-        edge = _partition(keys, order, start, stop, pivot)
+        edge = move_below(keys, order, start, stop, pivot)
         if edge == start:  # the pivot is the least key: set all its copies aside
-            edge = _partition(keys, order, start, stop, np.nextafter(pivot, np.inf))
+            edge = move_below(keys, order, start, stop, np.nextafter(pivot, np.inf))
             if edge > middle:
                 return
         if edge == middle:
             return
         start, stop = (edge, stop) if edge < middle else (start, edge)
-
-
-@inlined
-def _partition(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -> int:
-    # Swapping every time is quicker than a branch that cannot be predicted.
-    edge = start
-    for place in range(start, stop):
-        here, there = np.uint64(place), np.uint64(edge)
-        key, cluster = keys[here], order[here]
-        keys[here], order[here] = keys[there], order[there]
-        keys[there], order[there] = key, cluster
-        edge += key < pivot
-    return edge
