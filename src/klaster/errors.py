@@ -41,6 +41,8 @@ def choose(what: str, given: object, choices: Iterable[Name]) -> Name:
     by_spelling = {_plain(name): name for name in names}
     nearest = get_close_matches(_plain(given), by_spelling, n=1)
     hint = f" Did you mean '{by_spelling[nearest[0]]}'?" if nearest else ""
+    if "," in hint and "," not in str(given):
+        hint += " In a list of names, put it in double quotes."
     raise KlasterError(f"Unknown {what} '{given}'.{hint} Choose from: {listing(names)}.")
 
 

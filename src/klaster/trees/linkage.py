@@ -74,13 +74,18 @@ def linkage(
     method = choose("linkage", method, LINKAGES)
     algorithm = choose("algorithm", algorithm, ALGORITHMS)
     space = as_space(X, metric, **metric_options)
-    if method in _NEED_EUCLID and space.metric not in ("euclidean", "precomputed"):
-        raise KlasterError(
-            f"The {method} linkage needs Euclidean distances, not {space.metric}. Use average, "
-            "complete, weighted, rms or single with that metric."
-        )
+    require_suited_metric(method, space.metric)
     build = partial(_link, method=method, algorithm=algorithm)
     return assemble(space, method, checked_weights(space, weights), build)
+
+
+def require_suited_metric(method: str, metric: str) -> None:
+    """Refuse a metric on which the linkage means nothing."""
+    if method in _NEED_EUCLID and metric not in ("euclidean", "precomputed"):
+        raise KlasterError(
+            f"The {method} linkage needs Euclidean distances, not {metric}. Use average, "
+            "complete, weighted, rms or single with that metric."
+        )
 
 
 def grow(values: Floats, method: str, weights: Floats | None = None) -> Tree:

@@ -163,7 +163,7 @@ def _refuse_undefined_pairs(space: Space, values: Floats) -> None:
             )
 
 
-def distances(X: Any, metric: str = "euclidean", **options: Any) -> Floats:
+def distances(X: Any, metric: str = "euclidean", **metric_options: Any) -> Floats:
     """Compute the distance between every two rows.
 
     Parameters
@@ -174,7 +174,7 @@ def distances(X: Any, metric: str = "euclidean", **options: Any) -> Floats:
     metric
         euclidean, sqeuclidean, manhattan, chebyshev, minkowski, canberra, cosine, correlation,
         mahalanobis, hamming, jaccard, gower or precomputed. SciPy's spellings work too.
-    **options
+    **metric_options
         ``p``: Minkowski's power.
         ``variable_weights``: a weight for each column, or a mapping from column names, which
         multiplies that column's term as SciPy's ``w`` does.
@@ -187,4 +187,4 @@ def distances(X: Any, metric: str = "euclidean", **options: Any) -> Floats:
     numpy.ndarray
         The condensed distances, in the order of SciPy's ``pdist``.
     """
-    return as_space(X, metric, **options).condensed()
+    return as_space(X, metric, **metric_options).condensed()
