@@ -1,11 +1,15 @@
-"""The quick route for long files gives the usual reader's table, or steps aside."""
+"""A long file that pandas parses gives what it would give split into cells."""
+
+import csv
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import klaster as kl
+from klaster.tables.reading.cells.table import source_of_grid
 from klaster.tables.reading.formats import regular
+from klaster.tables.reading.formats.delimited import read_text
 
 N_ROWS = 20_000
 UNSEEN = 700  # a line between two pieces of the excerpt
@@ -20,6 +24,7 @@ def write(tmp_path, monkeypatch):
             "code": [f"{number:05}" for number in range(N_ROWS)],
             "region": rng.choice(["NA", "North", "north ", "'=1+1", ""], N_ROWS),
             "day": rng.choice(["31.01.2024", "01.02.2024"], N_ROWS),
+            "paid": rng.choice(["TRUE", "false"], N_ROWS),
             "count": rng.integers(100, size=N_ROWS),
             "spend": np.where(rng.random(N_ROWS) < 0.1, np.nan, rng.normal(size=N_ROWS).round(4)),
         }
@@ -34,31 +39,69 @@ def write(tmp_path, monkeypatch):
     return write
 
 
-@pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ",", "encoding": "utf-8-sig"}])
-def test_a_regular_file_takes_the_quick_route(write, form):
+def assert_as_split(source, path, **options):
+    options = kl.ReadOptions(**options)
+    split = source_of_grid(read_text(path.read_bytes(), options), options, {})
+    pd.testing.assert_frame_equal(source.table, split.table)
+    pd.testing.assert_frame_equal(source.original, split.original)
+    assert source.row_numbers.equals(split.row_numbers)
+    for part in ("header", "form", "decisions", "rules"):
+        assert getattr(source, part) == getattr(split, part)
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        ({}, {}),
+        ({"sep": ";", "decimal": ",", "encoding": "utf-8-sig"}, {}),
+        ({"sep": "\t", "columns": ["code", "count"]}, {}),
+        ({"header": False, "encoding": "utf-8-sig"}, {}),
+        ({"na_rep": "n/a", "quoting": csv.QUOTE_ALL}, {}),
+        ({"line": "Sales in 2024", "at": 0}, {}),
+        ({"line": "1,NA,31.01.2024,TRUE,7,"}, {"missing_codes": [7, "NA"], "text": "spend"}),
+    ],
+)
+def test_pandas_parses_a_regular_file(write, form, options):
     path = write(**form)
-    pd.testing.assert_frame_equal(regular.read_regular(path), kl.read_source(path).table)
+    assert_as_split(regular.read_regular(path, kl.ReadOptions(**options), True), path, **options)
 
 
 @pytest.mark.parametrize(
     "change",
     [
         {"line": ""},
-        {"line": ",,,,"},
-        {"line": "code,region,day,count,spend"},
-        {"line": "1,North,31.01.2024,n/a,(2.5)"},
-        {"line": "1,North,31.01.2024,4"},
-        {"line": "1,Тверская область,31.01.2024,4,5", "encoding": "cp1251"},
-        {"line": "Sales in 2024", "at": 0},
-        {"line": "Total,,,990000,12.5", "at": N_ROWS + 1},
+        {"line": ",,,,,"},
+        {"line": "code,region,day,paid,count,spend"},
+        {"line": "1,North,31.01.2024,TRUE,n/a,(2.5)"},
+        {"line": "1,North,31.01.2024,TRUE,4"},
+        {"line": '1,"two\nlines",31.01.2024,TRUE,4,5'},
+        {"line": "1,Тверская область,31.01.2024,TRUE,4,5", "encoding": "cp1251"},
+        {"line": "Total,,,,990000,12.5", "at": N_ROWS + 1},
     ],
 )
-def test_an_irregular_file_gives_the_usual_table(write, change):
+def test_what_the_excerpt_does_not_show_still_counts(write, change):
     path = write(**change)
-    pd.testing.assert_frame_equal(kl.read_table(path), kl.read_source(path).table)
+    source = kl.read_source(path)
+    assert_as_split(source, path)
+    pd.testing.assert_frame_equal(kl.read_table(path), source.table)
+
+
+def test_the_cells_outlive_the_file(write):
+    path = write()
+    source, lines = kl.read_source(path), path.read_text().splitlines()
+    path.unlink()
+    kl.write_rows(source.take([5, 2]), pd.DataFrame({"cluster": [1, 2]}), path.with_stem("out"))
+    written = path.with_stem("out").read_text("utf-8-sig").splitlines()
+    assert written[1:] == [f"{lines[6]},1", f"{lines[3]},2"]
 
 
 @pytest.mark.parametrize("cells", ["4,about 5", "4,inf", "4,5,6", "True,5"])
 def test_a_fault_is_still_named_with_its_line(write, cells):
     with pytest.raises(kl.KlasterError, match=f"line {UNSEEN + 1}"):
-        kl.read_table(write(f"1,North,31.01.2024,{cells}"))
+        kl.read_table(write(f"1,North,31.01.2024,TRUE,{cells}"))
+
+
+def test_a_stray_quotation_mark_swallows_no_rows(write):
+    lines = '1\t"North\t31.01.2024\tTRUE\t4\t5\n2\tNorth"\t31.01.2024\tTRUE\t4\t5'
+    with pytest.raises(kl.KlasterError, match=f"line {UNSEEN + 1} is closed only"):
+        kl.read_table(write(lines, sep="\t"))

@@ -44,12 +44,9 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     """
     known = [option.name for option in fields(ReadOptions)]
     named = {choose("option", name, known): value for name, value in options.items()}
-    with refusing_exhaustion():
-        regular = None if named else read_regular(Path(path).expanduser())
-    return read_source(path, ReadOptions(**named)).table if regular is None else regular
+    return _read(path, ReadOptions(**named), None, keeps_cells=False).table
 
 
-@refusing_exhaustion()
 def read_source(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
@@ -67,8 +64,16 @@ def read_source(
         Says, of a column's name, whether a stray word among its numbers may make it text. By
         default, such a word is refused.
     """
-    options = options or ReadOptions()
+    return _read(path, options or ReadOptions(), is_spare, keeps_cells=True)
+
+
+@refusing_exhaustion()
+def _read(
+    path: str | os.PathLike[str], options: ReadOptions, is_spare: Spare | None, keeps_cells: bool
+) -> Source:
     file = None if path == "-" or path == Path("-") else Path(path).expanduser()
+    if file and (source := read_regular(file, options, keeps_cells)):
+        return replace(source, path=file)
     data = load(file)
     kind = format_of_content(data, file)
     if kind == "parquet":

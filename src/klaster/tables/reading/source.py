@@ -1,12 +1,14 @@
 """What reading returns: the table, the form that it came in, and what was decided on the way."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
+from klaster.arrays import Ints
 from klaster.errors import listing
 
 Format = Literal["csv", "xlsx", "sav", "parquet"]
@@ -81,8 +83,8 @@ class Source:
     ----------
     table
         The values to analyse, indexed from 0: numbers, text, booleans, dates and categories.
-    original
-        The same rows as the file has them (00123, NA, 12 %, an SPSS code), for writing back.
+    cells
+        `original`, or a function that makes it.
     header
         The names of `original`'s columns as typed, which may be empty or repeated.
     row_numbers
@@ -98,7 +100,7 @@ class Source:
     """
 
     table: pd.DataFrame
-    original: pd.DataFrame
+    cells: pd.DataFrame | Callable[[], pd.DataFrame]
     header: tuple[str, ...]
     row_numbers: pd.Index
     form: Form = field(default_factory=Form)
@@ -112,14 +114,32 @@ class Source:
         return cls(table, table, tuple(map(str, table.columns)), pd.RangeIndex(1, len(table) + 1))
 
     @property
+    def original(self) -> pd.DataFrame:
+        """The same rows as the file has them (00123, NA, 12 %, an SPSS code), for writing back."""
+        return self.cells if isinstance(self.cells, pd.DataFrame) else self.cells()
+
+    @property
     def numbered(self) -> pd.DataFrame:
         """The table under the file's own row numbers, by which messages then name its rows."""
         return self.table.set_axis(self.row_numbers.rename("row"))
+
+    def take(self, positions: Ints | slice) -> "Source":
+        """Keep the rows at `positions`, in that order."""
+        return replace(
+            self,
+            table=self.table.iloc[positions],
+            cells=partial(_original_rows, self, positions),
+            row_numbers=self.row_numbers[positions],
+        )
 
     def place(self, position: int) -> str:
         """Name the row at `position` as the file's own editor numbers it, such as "line 7"."""
         is_text = self.form.format == "csv" and self.rules
         return name_rows("line" if is_text else "row", [self.row_numbers[position]])
+
+
+def _original_rows(source: Source, positions: Ints | slice) -> pd.DataFrame:
+    return source.original.iloc[positions]
 
 
 def name_rows(noun: str, numbers: Sequence[int]) -> str:

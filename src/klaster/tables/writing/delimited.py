@@ -5,14 +5,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from klaster import progress
 from klaster.tables.formulas import guard
-from klaster.tables.reading.cells.grid import spell
+from klaster.tables.reading.cells.grid import characters, spell
 from klaster.tables.reading.source import Form
 
 _BLOCK_CELLS = 1_000_000
@@ -30,7 +29,7 @@ def write_csv(table: pd.DataFrame, header: Sequence[str], path: Path, form: Form
                 _quoted(_texts(column, form.decimal), form.separator) for _, column in block.items()
             ]
             cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
-            file.write(_characters(pc.binary_join_element_wise(*cells, form.separator)))
+            file.write(characters(pc.binary_join_element_wise(*cells, form.separator)))
             progress.report("Writing the table", (start + len(block)) / len(table))
 
 
@@ -53,17 +52,8 @@ def _strings(column: pd.Series) -> pa.Array:
 def _quoted(cells: pa.Array, separator: str) -> pa.Array:
     # A spreadsheet in another region would split at a semicolon or tab, so these are quoted too.
     special = f'"\r\n;\t{separator}'
-    present = _characters(cells).to_pybytes()
+    present = characters(cells).to_pybytes()
     if not any(mark in present for mark in special.encode()):
         return cells
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(cells, f"[{re.escape(special)}]"), quoted, cells)
-
-
-def _characters(cells: pa.Array) -> pa.Buffer:
-    """Return the bytes of all cells, one after another, without a copy."""
-    if not len(cells):
-        return pa.py_buffer(b"")
-    _, offsets, data = cells.buffers()
-    bounds = np.frombuffer(offsets, np.int32, cells.offset + len(cells) + 1)
-    return data[int(bounds[cells.offset]) : int(bounds[-1])]

@@ -91,7 +91,7 @@ def rows_file(
         if order is None:
             return write_rows(source, filled, path)
         places = np.append(rows.places[order], np.delete(everyone, rows.places))
-        return write_rows(_reordered(source, places), filled.iloc[places], path)
+        return write_rows(source.take(places), filled.iloc[places], path)
 
     return {f"{stem}.{source.form.format}": write}
 
@@ -133,12 +133,3 @@ def _sentences(rows: RowsInMemory, groups: object) -> Iterator[str]:
         if unused := [name for name in roles.index[is_unused] if name != groups]:
             yield f"Not used, unless named in --columns: {series(unused, 6)}."
     yield from left_out(intake)
-
-
-def _reordered(source: Source, places: Ints) -> Source:
-    return replace(
-        source,
-        table=source.table.iloc[places],
-        original=source.original.iloc[places],
-        row_numbers=source.row_numbers[places],
-    )

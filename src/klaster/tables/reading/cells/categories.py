@@ -1,39 +1,47 @@
 """Text columns: one spelling for each category."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from klaster.arrays import Ints
+from klaster.tables.reading.cells.numbers import matches
 
 # With more different values than this, a column holds names, and names that differ stay apart.
 _MOST_CATEGORIES = 10_000
 
 
-def composed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def are_names(cells: pa.ChunkedArray) -> bool:
+    """Say whether the first cells already differ too often to be categories."""
+    return len(pc.unique(cells[: 2 * _MOST_CATEGORIES])) > _MOST_CATEGORIES
+
+
+def composed(cells: pa.Array) -> pa.Array:
     """Join accents to their letters, as macOS does not."""
-    foreign = pc.unique(cells.filter(pc.invert(pc.string_is_ascii(cells))))
-    split = foreign.filter(pc.match_substring_regex(foreign, r"\pM")).to_pylist()
+    foreign = cells.filter(pc.invert(pc.string_is_ascii(cells)))
+    split = foreign.filter(matches(foreign, r"\pM")).to_pylist()
     return respelled(cells, {text: unicodedata.normalize("NFC", text) for text in split})
 
 
-def usual_spellings(cells: pa.ChunkedArray) -> dict[str, str]:
+def usual_spellings(texts: pa.Array, frequencies: Ints) -> dict[str, str]:
     """Map the spellings that differ only in case or spacing to the most frequent of them."""
-    if len(pc.unique(cells[: 2 * _MOST_CATEGORIES])) > _MOST_CATEGORIES:
+    if len(texts) > _MOST_CATEGORIES:
         return {}
-    counted = pc.value_counts(cells.drop_null())
-    if len(counted) > _MOST_CATEGORIES:
-        return {}
-    counts = dict(zip(*(part.to_pylist() for part in counted.flatten()), strict=True))
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts.to_pylist(), frequencies.tolist(), strict=True):
+        if text is not None:
+            counts[text] += count
     spellings = defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], len(text), text)):
         spellings[_key(text)].append(text)
-    if len(spellings) > max(3, sum(counts.values()) / 2):
+    if len(spellings) > max(3, counts.total() / 2):
         return {}
     return {text: usual for usual, *others in spellings.values() for text in others}
 
 
-def respelled(cells: pa.ChunkedArray, changes: dict[str, str]) -> pa.ChunkedArray:
+def respelled(cells: pa.Array, changes: dict[str, str]) -> pa.Array:
     """Return the cells with whole values replaced."""
     if not changes:
         return cells

@@ -13,17 +13,13 @@ from klaster.arrays import Floats
 from klaster.errors import KlasterError, listing
 from klaster.tables.reading.cells import categories, dates
 from klaster.tables.reading.cells.grid import BLANKS, take
-from klaster.tables.reading.cells.numbers import (
-    is_missing,
-    numeric_codes,
-    read_numbers,
-    read_usual,
-    whole_if_possible,
-)
+from klaster.tables.reading.cells.numbers import is_missing, numeric_codes, read_numbers, read_usual
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.source import Decision, Rule
 
 BOOLEANS = {"true": True, "false": False, "истина": True, "ложь": False}
+
+Values = tuple[pd.Series, list[Decision]]
 
 
 @dataclass(frozen=True)
@@ -36,34 +32,54 @@ class Column:
     stored: Floats | None = None
 
 
-def read_column(
-    column: Column, rule: Rule, options: ReadOptions
-) -> tuple[pd.Series, list[Decision]]:
+def read_column(column: Column, rule: Rule, options: ReadOptions) -> Values:
     """Return all the column's values, and what the user should know of them."""
     codes = options.missing_codes
     if rule.kind == "empty":
         return pd.Series(np.full(len(column.cells), np.nan)), []
     if rule.kind == "number":
-        values, decisions = _read_measures(column, rule, codes)
-        if codes:
-            values = np.where(np.isin(values, numeric_codes(codes)), np.nan, values)
-        return pd.Series(whole_if_possible(values), copy=False), decisions
-    cells = pc.utf8_trim(column.cells, BLANKS)
-    cells = pc.if_else(pc.is_in(cells, pa.array(["", *codes])), None, cells)
-    if rule.kind == "date":
-        return _read_dates(column.name, cells, rule.date_format)
-    if rule.kind == "boolean":
-        words = pc.utf8_lower(cells).to_pandas()
-        truths = words.map(BOOLEANS).astype("boolean")
-        if is_missing(pa.array(words[truths.isna()].dropna(), pa.string()), codes).all():
-            return truths if truths.hasnans else truths.astype(bool), []
+        values, told = _read_measures(column, rule, codes)
+        return number_series(values, codes), told
     if rule.kind == "verbatim":
-        return cells.to_pandas(), []
-    cells = categories.composed(cells)
-    changes = categories.usual_spellings(cells)
+        return _trimmed(column.cells, codes).to_pandas(), []
+    if rule.kind == "text" and categories.are_names(column.cells):
+        return categories.composed(_trimmed(column.cells, codes)).to_pandas(), []
+    # Each spelling is read once, however many rows have it.
+    encoded = column.cells.dictionary_encode().combine_chunks()
+    spellings, which = _trimmed(encoded.dictionary, codes), encoded.indices.to_numpy()
+    if rule.kind == "date":
+        days = dates.read_dates(spellings.to_pandas(), rule.date_format)
+        return pd.Series(days.array.take(which)), _tell_dates(column.name, rule.date_format)
+    if rule.kind == "boolean":
+        truths = pc.utf8_lower(spellings).to_pandas().map(BOOLEANS).astype("boolean")
+        if is_missing(spellings.filter(truths.isna().to_numpy()).drop_null(), codes).all():
+            return pd.Series(truths.array.take(which), dtype=None if truths.hasnans else bool), []
+    spellings = categories.composed(spellings)
+    changes = categories.usual_spellings(spellings, np.bincount(which))
     merged = listing(f"'{text}' as '{usual}'" for text, usual in changes.items())
     told = [Decision(f"Column '{column.name}': read {merged}", "--text")] if changes else []
-    return categories.respelled(cells, changes).to_pandas(), told
+    spellings = categories.respelled(spellings, changes)
+    is_tidy = spellings.equals(encoded.dictionary)
+    return (column.cells if is_tidy else spellings.take(which)).to_pandas(), told
+
+
+def number_series(values: Any, codes: Sequence[str]) -> pd.Series:
+    """Return numbers with gaps for the missing `codes`, and as integers if every one is whole."""
+    if numeric := numeric_codes(codes):
+        values = np.where(np.isin(values, numeric), np.nan, values)
+    if values.dtype.kind == "f" and all(
+        np.array_equal(part, np.rint(part)) and np.abs(part).max(initial=0) <= 2**53
+        for part in (values[:100], values)
+    ):
+        values = values.astype(np.int64)
+    return pd.Series(values, copy=False)
+
+
+def _trimmed(cells: pa.Array, codes: Sequence[str]) -> pa.Array:
+    """Return the cells without the spaces around them, and null for an empty one or a code."""
+    cells = pc.utf8_trim(cells, BLANKS)
+    is_gap = pc.is_in(cells, pa.array(["", *codes])) if codes else pc.equal(cells, "")
+    return pc.if_else(is_gap, None, cells) if pc.any(is_gap).as_py() else cells
 
 
 def _read_measures(
@@ -125,16 +141,9 @@ def _stores_shares(column: Column) -> bool:
     return bool(len(stored) and np.median(np.abs(stored)) <= 1)
 
 
-def _read_dates(
-    name: str, cells: pa.ChunkedArray, date_format: str
-) -> tuple[pd.Series, list[Decision]]:
-    encoded = cells.combine_chunks().dictionary_encode()
-    distinct = dates.read_dates(encoded.dictionary.to_pandas(), date_format)
-    values = pd.Series(
-        distinct.array.take(encoded.indices.fill_null(-1).to_numpy(), allow_fill=True)
-    )
+def _tell_dates(name: str, date_format: str) -> list[Decision]:
     if date_format in ("serial", "%Y%m%d"):
-        return values, [Decision(f"Column '{name}': numbers read as dates", "--numbers")]
+        return [Decision(f"Column '{name}': numbers read as dates", "--numbers")]
     if order := {"%d": "day first", "%m": "month first"}.get(date_format[:2]):
-        return values, [Decision(f"Column '{name}': dates, {order}", "--date-order", routine=True)]
-    return values, []
+        return [Decision(f"Column '{name}': dates, {order}", "--date-order", routine=True)]
+    return []

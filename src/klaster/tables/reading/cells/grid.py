@@ -65,6 +65,20 @@ def take(column: pa.ChunkedArray, positions: Ints) -> pa.ChunkedArray:
     return span.filter(wanted)
 
 
+def characters(cells: pa.Array) -> pa.Buffer:
+    """Return the bytes of all cells, one after another, without a copy."""
+    if not len(cells):
+        return pa.py_buffer(b"")
+    _, offsets, data = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32, cells.offset + len(cells) + 1)
+    return data[int(bounds[cells.offset]) : int(bounds[-1])]
+
+
+def text_cells(column: pd.Series) -> pa.ChunkedArray:
+    """Return a pandas column of text as a grid holds it."""
+    return pa.table([pa.array(column)], ["cells"])[0].fill_null("").cast(pa.string())
+
+
 def cells_of(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
     """Return rows of any length as `width` columns of text."""
     columns: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))

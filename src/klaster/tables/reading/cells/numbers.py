@@ -78,11 +78,12 @@ class Numbers:
 
 def read_numbers(cells: pa.Array) -> Numbers:
     """Read trimmed cells in every spelling that is known."""
-    is_plain = matches(cells, r"^-?\d+(\.\d+)?$")
-    by_point = _floats(cells, pa.array(is_plain)).copy()
+    is_plain = matches(cells, r"^-?\d+([.,]\d+)?$")
+    plain = _floats(pc.replace_substring(cells, ",", "."), pa.array(is_plain))
     either = is_plain & matches(cells, _EITHER_MARK)
-    by_comma = np.where(matches(cells, r"\."), np.nan, by_point)
-    by_comma[either] = np.rint(1000 * by_point[either])
+    as_thousands = np.where(either, np.rint(1000 * plain), np.nan)
+    by_point = np.where(matches(cells, ","), as_thousands, plain)
+    by_comma = np.where(matches(cells, r"\."), as_thousands, plain)
     units = pa.repeat("", len(cells))
     if (rest := ~is_plain & matches(cells, "[0-9０-９]")).any():  # only these need the slow pattern
         spelled = _read_spelled(cells.filter(rest))
@@ -137,14 +138,6 @@ def is_missing(cells: pa.Array, codes: Sequence[str] = ()) -> Any:
 def numeric_codes(codes: Iterable[str]) -> list[float]:
     """Return the missing codes that are numbers, so that -99 also means -99.0."""
     return [float(code) for code in codes if re.fullmatch(r"-?\d+(\.\d+)?", code)]
-
-
-def whole_if_possible(values: Floats) -> Any:
-    """Return integers if every value is one."""
-    for part in (values[:100], values):
-        if not np.array_equal(part, np.rint(part)) or np.abs(part).max(initial=0) > 2**53:
-            return values
-    return values.astype(np.int64)
 
 
 def matches(cells: pa.Array, pattern: str) -> Any:

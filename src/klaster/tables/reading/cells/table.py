@@ -1,23 +1,19 @@
-"""From a grid to a typed table."""
+"""From a plan to a typed table, less the row numbers and sums that only its values give away."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Floats, Ints
+from klaster.arrays import Floats
 from klaster.errors import KlasterError, listing
 from klaster.kernels.threads import run_tasks
-from klaster.tables.names import distinct_names
-from klaster.tables.reading.cells.columns import Column, read_column
-from klaster.tables.reading.cells.grid import Grid, take
-from klaster.tables.reading.cells.layout import Layout, find_layout
-from klaster.tables.reading.cells.numbers import matches
-from klaster.tables.reading.cells.rules import decide, named_columns
+from klaster.tables.reading.cells.columns import Values, read_column
+from klaster.tables.reading.cells.grid import Grid
+from klaster.tables.reading.cells.plan import Plan, plan_table
+from klaster.tables.reading.cells.rules import named_columns
 from klaster.tables.reading.options import DECIMAL_MARKS, ReadOptions, Spare
 from klaster.tables.reading.source import Decision, Rule, Source
 
@@ -29,55 +25,50 @@ def source_of_grid(
     grid: Grid, options: ReadOptions, known: Mapping[str, Rule], is_spare: Spare | None = None
 ) -> Source:
     """Find the table in a grid and type its columns, by the `known` rules where there are any."""
-    layout = find_layout(grid, options)
-    typed, fitting = _header(grid, layout)
-    places = _places(typed, has_header=layout.header is not None)
-    columns = {name: _column(grid, layout.rows, at, name) for name, at in places.items()}
-    rules, decimal = _rules(grid, columns, options, known)
-    table, told = _read_columns(columns, rules, options, is_spare)
-    marks = _tell_marks(table, rules, decimal)
-    header = [name if layout.header is None else typed[at] for name, at in places.items()]
-    if _INDEX_NAME.fullmatch(header[0]):
-        told += _settle_index(table, rules, options)
-    if renamed := [name for name, at in places.items() if _tidy(typed[at]) not in (name, "")]:
-        told.append(Decision(f"Repeated column names became {listing(renamed)}"))
-    original = {
-        name: _original(grid, layout.rows, at, columns[name]) for name, at in places.items()
-    }
-    source = Source(
-        pd.DataFrame(table, copy=False),
-        pd.DataFrame(original, copy=False),
-        tuple(header),
-        pd.Index(grid.numbers[layout.rows]),
-        replace(grid.form, decimal=decimal),
-        (*grid.decisions, *marks, *layout.decisions, *fitting, *told),
-        rules,
-    )
-    return source if options.last_row else without_sums(source)
+    plan = plan_table(grid, options, known)
 
-
-def _read_columns(
-    columns: dict[str, Column], rules: dict[str, Rule], options: ReadOptions, is_spare: Spare | None
-) -> tuple[dict[str, pd.Series], list[Decision]]:
-    def read(name: str) -> tuple[pd.Series, list[Decision]] | KlasterError:
+    def read(name: str) -> Values:
         try:
-            return read_column(columns[name], rules[name], options)
-        except KlasterError as error:
+            return read_column(plan.columns[name], plan.rules[name], options)
+        except KlasterError:
             if not (is_spare and is_spare(name)):
-                return error  # so that the first column's is raised, whichever thread ends first
-        rules[name] = Rule("verbatim")
+                raise
+        plan.rules[name] = Rule("verbatim")
         told = Decision(f"Column '{name}' is not all plain numbers, and not needed: kept as text")
-        return read_column(columns[name], rules[name], options)[0], [told]
+        return read_column(plan.columns[name], plan.rules[name], options)[0], [told]
 
-    is_long = len(next(iter(columns.values())).cells) > _LONG_READ
-    results = run_tasks(read, columns, "Reading the table" if is_long else None)
-    table, decisions = {}, []
-    for name, result in zip(columns, results, strict=True):
+    return source_of_plan(plan, read, options)
+
+
+def source_of_plan(plan: Plan, read: Callable[[str], Values], options: ReadOptions) -> Source:
+    """Make the table of what `read` gives for each column's name."""
+
+    def attempt(name: str) -> Values | KlasterError:
+        try:
+            return read(name)
+        except KlasterError as error:
+            return error  # so that the first column's is raised, whichever thread ends first
+
+    stage = "Reading the table" if len(plan.row_numbers) > _LONG_READ else None
+    table, told = {}, []
+    for name, result in zip(plan.columns, run_tasks(attempt, plan.columns, stage), strict=True):
         if isinstance(result, KlasterError):
             raise result
-        table[name], told = result
-        decisions += told
-    return table, decisions
+        table[name] = result[0]
+        told += result[1]
+    marks = _tell_marks(table, plan.rules, plan.form.decimal)
+    if _INDEX_NAME.fullmatch(plan.header[0]):
+        told += _settle_index(table, plan.rules, options)
+    source = Source(
+        pd.DataFrame(table, copy=False),
+        plan.cells,
+        plan.header,
+        plan.row_numbers,
+        plan.form,
+        (*plan.decisions, *marks, *told),
+        plan.rules,
+    )
+    return source if options.last_row else _without_sums(source)
 
 
 def _tell_marks(
@@ -91,104 +82,6 @@ def _tell_marks(
     if others := [name for name, mark in marks.items() if mark not in (None, decimal)]:
         told.append(Decision(f"The other decimal mark is used in {listing(others)}", "--text"))
     return told
-
-
-def _header(grid: Grid, layout: Layout) -> tuple[dict[int, str], list[Decision]]:
-    """Return the typed names of the columns that are in use, and refuse lines that do not fit."""
-    names, rows = list(layout.names), layout.rows
-    widths = grid.widths
-    is_used = [bool(name) or len(_filled(grid, rows, at)) > 0 for at, name in enumerate(names)]
-    if not any(is_used):
-        raise KlasterError("There is no table in the file: its cells are all empty.")
-    if widths is None:
-        return {at: name for at, name in enumerate(names) if is_used[at]}, []
-    usual = int(np.bincount(widths[rows]).argmax())
-    width = usual if layout.header is None else int(widths[layout.header])
-    if usual == width + 1 and len(_filled(grid, rows, width)) == len(rows):
-        names, width = ["", *names[:-1]], usual  # R writes no name above its row names
-    for place in range(width, len(names)):
-        if len(long := _filled(grid, rows, place)):
-            raise KlasterError(
-                f"There are {widths[long[0]]} cells on {grid.place(long[:1])}, but the table has "
-                f"{width} columns. Put quotation marks around a value that holds the separator, "
-                "or check --separator and --header-row."
-            )
-    needed = max(at for at in range(width) if is_used[at]) + 1
-    short = rows[widths[rows] < needed]
-    if len(short) == 1 and len(rows) > 2 and short[0] == len(widths) - 1:
-        raise KlasterError(
-            f"The file seems cut off: its last line has {widths[-1]} of {needed} cells. Get the "
-            f"whole file, or leave that line out with --last-row {grid.numbers[-1] - 1}."
-        )
-    told = [Decision(f"Absent cells read as missing on {grid.place(short)}")] if len(short) else []
-    return {at: names[at] for at in range(width) if is_used[at]}, told
-
-
-def _filled(grid: Grid, rows: Ints, place: int) -> Ints:
-    return rows.compress(matches(take(grid.cells.column(place), rows), r"\S"))
-
-
-def _tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
-
-
-def _places(typed: dict[int, str], has_header: bool) -> dict[str, int]:
-    """Give each column a name of its own, and return where it is in the grid."""
-    wanted = [_tidy(name) or f"x{number}" for number, name in enumerate(typed.values(), 1)]
-    if has_header and not next(iter(typed.values())):
-        wanted[0] = "row"
-    return dict(zip(distinct_names(wanted), typed, strict=True))
-
-
-def _column(grid: Grid, rows: Ints, place: int, name: str) -> Column:
-    stored = None
-    if grid.stored is not None:
-        cells = grid.stored[place].to_numpy()[rows]
-        stored = np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], float)
-    cells = take(grid.cells.column(place), rows)
-    return Column(name, cells, lambda position: grid.place([rows[position]]), stored)
-
-
-def _original(grid: Grid, rows: Ints, place: int, column: Column) -> pd.Series:
-    if grid.stored is None:
-        return column.cells.to_pandas()
-    return grid.stored[place].iloc[rows].reset_index(drop=True)
-
-
-def _rules(
-    grid: Grid, columns: dict[str, Column], options: ReadOptions, known: Mapping[str, Rule]
-) -> tuple[dict[str, Rule], str]:
-    """Return each column's rule, and the decimal mark of the file as a whole."""
-    as_text, as_numbers = named_columns(options, list(columns))
-    rules = {}
-    for name, column in columns.items():
-        if name in as_text:
-            rules[name] = Rule("verbatim")
-        elif name in known and known[name].kind != "empty":
-            rules[name] = known[name]
-        else:
-            rules[name] = decide(column, options, as_number=name in as_numbers)
-    marks = Counter(rule.decimal for rule in rules.values() if rule.decimal)
-    unsure = [name for name, rule in rules.items() if rule.kind == "number" and not rule.decimal]
-    for name in unsure if len(marks) < 2 else []:
-        mark = next(iter(marks)) if marks else _customary_mark(grid, columns[name])
-        rules[name] = replace(rules[name], decimal=mark)
-    marks = marks or Counter(rule.decimal for rule in rules.values() if rule.decimal)
-    usual = "," if grid.form.separator == ";" else "."
-    return rules, options.decimal or max(marks, key=marks.__getitem__, default=usual)
-
-
-def _customary_mark(grid: Grid, column: Column) -> str | None:
-    """Return the mark for a file in which no number tells, if the separator and the cells agree."""
-    if grid.stored is None and grid.form.separator == ",":
-        return "."
-    mark, other = ",." if grid.form.separator == ";" else ".,"
-    sample = column.cells[:1000]
-    return (
-        mark
-        if matches(sample, f"[{mark}]").any() and not matches(sample, rf"\d[{other}]\d").any()
-        else None
-    )
 
 
 def _settle_index(
@@ -208,7 +101,7 @@ def _settle_index(
     return [Decision(f"The unnamed first column, '{name}', numbers the rows: set aside", "--text")]
 
 
-def without_sums(source: Source) -> Source:
+def _without_sums(source: Source) -> Source:
     """Drop a last row that has no such label as "Total", but is the sum of the rows above."""
     numeric = [column.to_numpy() for _, column in source.table.items() if column.dtype.kind in "if"]
     numeric = [values for values in numeric if np.isfinite(values[-1]) and values[-1]]
@@ -220,13 +113,7 @@ def without_sums(source: Source) -> Source:
     if len(sums) < (1 if has_gaps else 2) or is_sum.mean() < 0.5:
         return source
     told = Decision(f"Skipped {source.place(-1)}, the sums of the rows above", "--last-row")
-    return replace(
-        source,
-        table=source.table.iloc[:-1],
-        original=source.original.iloc[:-1],
-        row_numbers=source.row_numbers[:-1],
-        decisions=(*source.decisions, told),
-    )
+    return replace(source.take(slice(-1)), decisions=(*source.decisions, told))
 
 
 def _ends_in_its_sum(values: Floats) -> bool:

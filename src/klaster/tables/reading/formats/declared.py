@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
-import pyarrow as pa
 
 from klaster.errors import KlasterError
-from klaster.tables.reading.cells.columns import Column, read_column
-from klaster.tables.reading.cells.grid import spell
-from klaster.tables.reading.cells.numbers import numeric_codes, whole_if_possible
+from klaster.tables.reading.cells.columns import Column, number_series, read_column
+from klaster.tables.reading.cells.grid import spell, text_cells
+from klaster.tables.reading.cells.numbers import numeric_codes
 from klaster.tables.reading.cells.rules import decide, named_columns
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.source import Decision, Form, Rule, Source, name_rows
@@ -36,7 +35,7 @@ def source_of_columns(
         if name in as_text and not isinstance(values.dtype, pd.CategoricalDtype):
             table[name] = values.map(spell, na_action="ignore").astype("str")
         elif is_text:
-            cells = pa.chunked_array([pa.array(values.fillna("").to_numpy(), pa.string())])
+            cells = text_cells(values)
             column = Column(name, cells, lambda row: name_rows("row", [row + 1]))
             rule = decide(column, options, as_number=name in as_numbers)
             if rule.kind != "date" and name not in as_numbers:
@@ -44,7 +43,7 @@ def source_of_columns(
             table[name], told = read_column(column, rule, options)
             notes += told
         elif values.dtype == "float64":
-            table[name] = pd.Series(whole_if_possible(values.to_numpy()), copy=False)
+            table[name] = number_series(values.to_numpy(), ())
         else:
             table[name] = values
     rows = pd.RangeIndex(1, len(original) + 1)

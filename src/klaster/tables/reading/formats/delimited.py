@@ -44,7 +44,8 @@ def read_text(data: bytes, options: ReadOptions) -> Grid:
         data = data[declared.end() :]  # its line end stays, so that lines keep their numbers
     lines = _sample_lines(data)
     separator = options.separator or (declared[1].decode() if declared else _detect(lines))
-    n_lines = (_count(data, b"\n") or _count(data, b"\r")) + (not data.endswith((b"\n", b"\r")))
+    n_ends = count_byte(data, b"\n") or count_byte(data, b"\r")
+    n_lines = n_ends + (not data.endswith((b"\n", b"\r")))
     cells, widths = _split(data, separator, lines, n_lines)
     name = {mark: name for name, mark in SEPARATORS.items()}.get(separator, f"'{separator}'")
     decisions = (
@@ -115,7 +116,8 @@ def _sample_lines(data: bytes) -> list[str]:
 def _detect(lines: list[str]) -> str:
     bare = _QUOTED.sub("q", "".join(lines)).splitlines()
     common = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in bare) >= len(bare)]
-    if "," not in bare[0] and all(_COMMA_NUMBER.fullmatch(line) for line in bare[1:]):
+    is_steady = any(len({line.count(mark) for line in bare}) == 1 for mark in common)
+    if "," not in bare[0] and (is_steady or all(map(_COMMA_NUMBER.fullmatch, bare[1:]))):
         common = [mark for mark in common if mark != ","]
         if not common and "," in "".join(bare):
             return ";"  # one column with decimal commas
@@ -209,7 +211,7 @@ def _in_order(cells: pa.Table, order: Ints) -> pa.Table:
     return pa.concat_tables(cells.slice(run[0], len(run)) for run in runs)  # copies nothing
 
 
-def _count(data: bytes, mark: bytes) -> int:
+def count_byte(data: bytes, mark: bytes) -> int:
     """Count a byte, several times faster than `bytes.count`."""
     blocks = np.array_split(np.frombuffer(data, np.uint8), len(data) // _SAMPLE_BYTES + 1)
     return sum(int(np.count_nonzero(block == mark[0])) for block in blocks)
@@ -226,7 +228,7 @@ def _line_numbers(cells: pa.Table, n_lines: int) -> Ints:
 def _refuse_open_quote(cells: pa.Table, data: bytes, widths: Ints, numbers: Ints) -> None:
     last = cells.column(max(0, int(widths[-1]) - 1))[-1].as_py().replace('"', '""').rstrip("\r\n")
     tail = data[-len(last.encode()) - 1000 :].rstrip(b"\r\n")
-    if last and tail.endswith(f'"{last}'.encode()) and ("\n" in last or _count(data, b'"') % 2):
+    if last and tail.endswith(f'"{last}'.encode()) and ("\n" in last or count_byte(data, b'"') % 2):
         raise KlasterError(
             f"A quotation mark on line {numbers[-1]} is never closed, so the file is cut off or "
             f"damaged. Mend the line, or stop before it with --last-row {numbers[-1] - 1}."

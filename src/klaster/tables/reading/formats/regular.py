@@ -1,114 +1,162 @@
-"""A long, regular text file whose cells need not be kept as typed: pandas parses its numbers.
+"""A long, regular text file: the plan is made on an excerpt, and pandas parses the whole.
 
-The usual reader decides everything on an excerpt. Whatever the excerpt did not foresee (a stray
-word, an empty row, another encoding) gives None, and the usual reader then takes the whole file.
+Whatever the excerpt did not foresee (a stray word, an empty row, another encoding) gives None. The
+file is then split into cells as a short one is, which gives the same table or names the fault.
 """
 
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from klaster.kernels.threads import run_tasks
+from klaster.kernels.threads import thread_count
 from klaster.tables.formulas import unguard
 from klaster.tables.reading import limits
-from klaster.tables.reading.cells.columns import Column, read_column
-from klaster.tables.reading.cells.numbers import whole_if_possible
-from klaster.tables.reading.cells.table import source_of_grid, without_sums
-from klaster.tables.reading.content import format_of_content
-from klaster.tables.reading.formats.delimited import read_text
+from klaster.tables.reading.cells.columns import Values, number_series, read_column
+from klaster.tables.reading.cells.grid import characters, text_cells
+from klaster.tables.reading.cells.numbers import is_missing, matches
+from klaster.tables.reading.cells.plan import Plan, plan_table
+from klaster.tables.reading.cells.table import source_of_plan
+from klaster.tables.reading.content import format_of_content, load
+from klaster.tables.reading.formats.delimited import count_byte, read_text
 from klaster.tables.reading.options import ReadOptions
-from klaster.tables.reading.source import Rule, Source
+from klaster.tables.reading.source import Source
 
 _LEAST_BYTES = 1 << 22
-_PIECES, _PIECE_BYTES = 16, 1 << 12
-_CHECKED_ROWS = 10
+_PIECES, _PIECE_LINES = 16, 60
+# The data must start within so many lines, and so many rows are read both ways.
+_FIRST_LINES = 20
 
 
-def read_regular(path: Path) -> pd.DataFrame | None:
-    """Return the table that the usual reader would give, or None if the file is not so regular."""
-    with suppress(OSError, ValueError):  # the usual reader names the fault
-        if path.is_file() and (size := path.stat().st_size) >= _LEAST_BYTES:
-            excerpt = _excerpt(path, size)
-            if format_of_content(excerpt, path) == "text" and b"\0" not in excerpt:
-                sample = source_of_grid(read_text(excerpt, ReadOptions()), ReadOptions(), {})
-                limits.check_shape(len(sample.table) * size // len(excerpt), len(sample.header))
-                return _read_like(sample, path) if _is_regular(sample, excerpt) else None
+class _IrregularError(ValueError):
+    """The file has something that only its cells as text can settle."""
+
+
+def read_regular(path: Path, options: ReadOptions, keeps_cells: bool) -> Source | None:
+    """Read the file if it is long and regular.
+
+    With `keeps_cells` its bytes are held, and split into cells only when the rows are written.
+    """
+    if options.encoding or options.first_row or options.last_row:
+        return None
+    with suppress(OSError, ValueError):
+        plan = _plan_on_excerpt(path, options)
+        parsed, first = _parse(path, plan), int(plan.row_numbers[0])
+        data = load(path) if keeps_cells else b""
+        marks = replace(options, separator=plan.form.separator)
+        whole = replace(
+            plan,
+            cells=partial(_last_rows, data, marks, len(parsed), list(plan.columns)),
+            row_numbers=pd.RangeIndex(first, first + len(parsed)),
+        )
+        source = source_of_plan(whole, partial(_read, plan, parsed, options), options)
+        _require(not _has_empty_rows(source.table))
+        # pandas fills a short line without a word, and the user is to be told of it.
+        if keeps_cells and source.table.iloc[:, -1].hasnans:
+            mark = plan.form.separator.encode()
+            above = b"".join(data[: 1 << 20].split(b"\n")[: first - 1]).count(mark)
+            _require(count_byte(data, mark) - above == parsed.size - len(parsed))
+        return source
     return None
 
 
-def _excerpt(path: Path, size: int) -> bytes:
+def _require(is_regular: object) -> None:
+    if not is_regular:
+        raise _IrregularError
+
+
+def _plan_on_excerpt(path: Path, options: ReadOptions) -> Plan:
+    _require(path.is_file() and path.stat().st_size >= _LEAST_BYTES)
+    excerpt = _excerpt(path)
+    _require(format_of_content(excerpt, path) == "text" and b"\0" not in excerpt)
+    grid = read_text(excerpt, options)
+    plan = plan_table(grid, options, {})
+    first, n_lines = plan.row_numbers[0], excerpt.rstrip(b"\r\n").count(b"\n") + 1
+    rules = plan.rules.values()
+    _require(
+        first <= _FIRST_LINES
+        and plan.row_numbers.equals(pd.RangeIndex(first, n_lines + 1))
+        and (grid.widths is not None and (grid.widths[first - n_lines - 1 :] == len(rules)).all())
+        and all(rule.kind != "empty" and not rule.unit for rule in rules)
+        and len({rule.decimal for rule in rules if rule.kind == "number"}) == 1
+    )
+    limits.check_shape(n_lines * path.stat().st_size // len(excerpt), len(rules))
+    return plan
+
+
+def _excerpt(path: Path) -> bytes:
     """Return whole lines from the start, the end and evenly between."""
+    size, pieces = path.stat().st_size, []
     with path.open("rb") as file:
-        pieces = []
-        for start in np.linspace(0, size - _PIECE_BYTES, _PIECES).astype(int):
+        head = file.read(1 << 18)
+        length = _PIECE_LINES * len(head) // (head.count(b"\n") + 1)
+        _require(size > 2 * _PIECES * length)
+        for start in np.linspace(0, size - length, _PIECES).astype(int):
             file.seek(start)
-            piece = file.read(_PIECE_BYTES)
-            stop = None if start + _PIECE_BYTES == size else piece.rfind(b"\n") + 1
+            piece = file.read(length)
+            stop = None if start + length == size else piece.rfind(b"\n") + 1
             pieces.append(piece[piece.find(b"\n") + 1 if start else 0 : stop])
     return b"".join(pieces)
 
 
-def _is_regular(sample: Source, excerpt: bytes) -> bool:
-    """Say whether each line after the first is a row, and each column one that is kept."""
-    n_lines, rules = excerpt.rstrip(b"\r\n").count(b"\n") + 1, sample.rules.values()
-    return (
-        sample.row_numbers.equals(pd.RangeIndex(2, n_lines + 1))
-        and n_lines > _PIECES * _CHECKED_ROWS
-        and len(sample.header) == sample.table.shape[1]
-        and any(rule.kind == "number" for rule in rules)
-        and all(rule.kind != "empty" and not rule.unit for rule in rules)
-        and all(rule.decimal == sample.form.decimal for rule in rules if rule.kind == "number")
-    )
-
-
-def _read_like(sample: Source, path: Path) -> pd.DataFrame | None:
-    rules = list(sample.rules.values())
-    numeric = [place for place, rule in enumerate(rules) if rule.kind == "number"]
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+def _parse(path: Path, plan: Plan) -> pd.DataFrame:
+    """Let pandas parse the rows. It knows only the words for "missing" that the excerpt has."""
+    missing, types, decimal = {}, {}, None
+    for place, (name, rule) in enumerate(plan.rules.items()):
+        cells = plan.columns[name].cells.unique()
+        if rule.kind == "number":
+            missing[place] = ["", *cells.filter(is_missing(cells)).to_pylist()]
+            decimal = rule.decimal
+        elif rule.kind == "boolean" or matches(cells, r"^[\s\d.,+-]").any():
+            types[place] = "str"  # only where it could be mistaken, since pandas is then slower
+    is_threaded = hasattr(pd.options.mode, "max_threads")  # from pandas 3.1
+    with (
+        pd.option_context("mode.max_threads", thread_count()) if is_threaded else nullcontext(),
+        warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
+    ):
         parsed = pd.read_csv(
             path,
-            sep=sample.form.separator,
-            decimal=sample.form.decimal,
+            sep=plan.form.separator,
+            decimal=decimal or "~",  # where the excerpt shows no mark, none is guessed
             header=None,
-            skiprows=1,
+            skiprows=int(plan.row_numbers[0]) - 1,
             compression=None,
             skip_blank_lines=False,
             keep_default_na=False,
-            na_values={place: ["", "NA"] for place in numeric},
-            dtype={place: "str" for place in range(len(rules)) if _could_be_retyped(sample, place)},
+            na_values=missing,
+            dtype=types,
         )
-    if parsed.shape[1] != len(rules):
-        return None
-    columns = run_tasks(lambda place: _typed(parsed[place], rules[place]), range(len(rules)))
-    table = pd.DataFrame(dict(zip(sample.rules, columns, strict=True)), copy=False)
-    numbers = table.iloc[:, numeric]
-    has_empty_rows = numbers[columns[numeric[0]].isna()].isna().all(axis=1).any()
-    heads = numbers[:_CHECKED_ROWS], sample.table.iloc[:_CHECKED_ROWS, numeric]
-    if has_empty_rows or not np.array_equal(*heads, equal_nan=True):  # pandas 3.0 may round wrong
-        return None
-    return without_sums(replace(Source.of(table), form=sample.form)).table
+    return parsed.set_axis(list(plan.columns), axis=1)
 
 
-def _could_be_retyped(sample: Source, place: int) -> bool:
-    """Say whether pandas must be told that a column is text, which makes it slower."""
-    kind, cells = list(sample.rules.values())[place].kind, sample.original.iloc[:, place]
-    return kind == "boolean" or (kind != "number" and cells.str.match(r"[\s\d.,+-]").any())
+def _read(plan: Plan, parsed: pd.DataFrame, options: ReadOptions, name: str) -> Values:
+    """Return a parsed column's values, if its first rows are those of the excerpt."""
+    column, rule, cells = plan.columns[name], plan.rules[name], parsed[name]
+    if rule.kind == "number":
+        numbers = cells.to_numpy()
+        _require(numbers.dtype.kind in "if")
+        _require(np.fmin.reduce(numbers) > -(2**53) and np.fmax.reduce(numbers) < 2**53)
+        values = number_series(numbers, options.missing_codes)
+        seen, told = read_column(column, rule, options)
+        heads = values[:_FIRST_LINES], seen[:_FIRST_LINES]
+        _require(np.array_equal(*heads, equal_nan=True))  # pandas 3.0 may round wrong
+        return values, told
+    _require(cells.dtype == "str")
+    texts = unguard(text_cells(cells))
+    _require(texts[:_FIRST_LINES].to_pylist() == column.cells[:_FIRST_LINES].to_pylist())
+    _require(not any(b"\n" in characters(chunk).to_pybytes() for chunk in texts.chunks))
+    return read_column(replace(column, cells=texts), rule, options)
 
 
-def _typed(cells: pd.Series, rule: Rule) -> pd.Series:
-    if not (cells.dtype.kind in "if" if rule.kind == "number" else cells.dtype == "str"):
-        raise ValueError("a cell of another kind")
-    if cells.dtype.kind == "i" and max(-cells.min(), cells.max()) <= 2**53:
-        return cells
-    if rule.kind != "number":
-        text = unguard(pa.chunked_array(pa.array(cells.fillna(""))))
-        return read_column(Column("", text, str), rule, ReadOptions())[0]
-    values = cells.to_numpy(np.float64)
-    if np.isinf(values).any():
-        raise ValueError("an infinite value")
-    return pd.Series(whole_if_possible(values), copy=False)
+def _has_empty_rows(table: pd.DataFrame) -> bool:
+    return all(column.hasnans for _, column in table.items()) and table.isna().all(axis=1).any()
+
+
+def _last_rows(data: bytes, options: ReadOptions, count: int, names: list[str]) -> pd.DataFrame:
+    cells = read_text(data, options).cells[-count:]
+    return pa.table(cells.columns[: len(names)], names).to_pandas()
