@@ -172,7 +172,6 @@ def test_a_mixture_gives_probabilities(reloaded):
     narrow, wide = 0.7 * stats.norm.pdf(table[:, 0]), 0.3 * stats.norm.pdf(table[:, 0], 1, 3)
     np.testing.assert_allclose(assigned["probability_1"], wide / (narrow + wide))
     assert list(assigned["cluster"]) == list(np.where(wide > narrow, 1, 2))
-    np.testing.assert_allclose(model.merge([1, 2]).assign(table, probabilities=True).iloc[:, 3], 1)
 
 
 def test_a_discriminant_rule_keeps_its_groups_names(reloaded):
@@ -184,7 +183,7 @@ def test_a_discriminant_rule_keeps_its_groups_names(reloaded):
     assert list(assigned["unusual"]) == [False, False, True]
     cautious = reloaded(discriminant_model(*given, costs=[[0, 10], [1, 0]]))
     assert cautious.assign(new)["cluster"][0] == "A"
-    assert cautious.merge(["a", "B"]).assign(new)["cluster"][0] == "A + B"
+    assert cautious.rename({"a": "first"}).assign(new)["cluster"][0] == "first"
 
 
 def test_a_discriminant_rule_matches_r(reloaded):
@@ -201,19 +200,24 @@ def test_a_discriminant_rule_matches_r(reloaded):
     assert assigned["distance"][0] == pytest.approx(distance)
 
 
-def test_merging_and_naming(reloaded):
+def test_a_file_is_assigned_by_its_path(tmp_path):
+    model, _, _ = tree_model(PENGUINS, columns=[*MEASURES, "island"])
+    path = reference.DATA / "penguins.csv"
+    pd.testing.assert_frame_equal(model.assign(path), model.assign(kl.read_table(path)))
+    (tmp_path / "new.csv").write_text(path.read_text().replace("Dream", "Hiiumaa"))
+    with pytest.raises(kl.KlasterError, match="'Hiiumaa' in row 32"):
+        model.assign(tmp_path / "new.csv")
+
+
+def test_naming(reloaded):
     table = np.array([0, 1, 2, 3, 20, 21, 22, 40, 42.0])[:, None] + 0.5
     model, _, _ = tree_model(table, 3, scale="none")
-    changed = reloaded(model.rename({1: "low", 3: "</script>"}).merge([2, "</script>"]))
-    assigned = changed.rename({"low": "Jõgeva"}).assign(table)
-    assert list(assigned["cluster"]) == [2] * 4 + [1] * 5
-    assert list(assigned["cluster_name"]) == ["Jõgeva"] * 4 + ["</script>"] * 5
-    assert assigned["distance"][4] == pytest.approx(9)
-    assert changed.assign([[29.5]])["unusual"][0]
-    assert (model.k, model.names) == (3, {})
+    changed = reloaded(model.rename({1: "low", 3: "</script>"})).rename({"low": "Jõgeva"})
+    names = changed.assign(table)["cluster_name"]
+    assert list(names) == ["Jõgeva"] * 4 + ["2"] * 3 + ["</script>"] * 2
+    assert model.names == {}
     for change, message in [
-        (lambda: model.merge([1, 7]), "Unknown cluster '7'"),
-        (lambda: model.merge([1, 1]), "two different"),
+        (lambda: model.rename({7: "a"}), "Unknown cluster '7'"),
         (lambda: model.rename({1: "a", 2: "a"}), "Two clusters"),
         (lambda: model.rename({1: " "}), "empty"),
         (lambda: model.assign(table, probabilities=True), "Only a mixture"),
@@ -223,8 +227,8 @@ def test_merging_and_naming(reloaded):
 
 
 def test_a_bare_matrix_says_that_it_cannot_assign(reloaded):
-    model = reloaded(distances_model([5, 4, 3], "average").merge([2, 3]))
-    assert [cluster.size for cluster in model.clusters] == [7, 5]
+    model = reloaded(distances_model([5, 4, 3], "average"))
+    assert [cluster.size for cluster in model.clusters] == [5, 4, 3]
     with pytest.raises(kl.KlasterError, match="matrix of distances"):
         model.assign(PENGUINS)
 

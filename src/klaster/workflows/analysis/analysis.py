@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from klaster.arrays import Ints
 from klaster.errors import KlasterError, listing
 from klaster.evidence.quality.indices import Quality
 from klaster.explain.outliers import Outliers
@@ -24,10 +25,11 @@ from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.analysis.methods.partition import Partition
 from klaster.workflows.analysis.outputs import Outputs
 from klaster.workflows.analysis.recipe import recorded_options
+from klaster.workflows.analysis.settings import no_tree
 from klaster.workflows.analysis.studying.study import Study
 from klaster.workflows.analysis.studying.summaries import list_rows
 from klaster.workflows.analysis.studying.tree_questions import branch_holding, named_schedule
-from klaster.workflows.model.clusters import Cluster, Part, find_cluster, merged, renamed
+from klaster.workflows.model.clusters import find_cluster, merged, renamed
 from klaster.workflows.model.model import Model
 from klaster.workflows.results import write_document, write_figures
 from klaster.workflows.sections.document import analysis_document
@@ -44,22 +46,15 @@ class Analysis(Findings):
     _study: Study
     _outputs: Outputs
     _partition: Partition
-    # Each cluster's name, and the clusters of the unmerged solution that it is made of.
-    _clusters: tuple[Cluster, ...]
+    _places: Ints  # for each cluster before merging, the one from 0 that it is now part of
 
     @classmethod
     def of(cls, study: Study, outputs: Outputs) -> "Analysis":
         """Take the study's chosen solution, with the merges, names and branch of its settings."""
         settings = study.settings
         analysis = cls._unedited(study, outputs, study.assessment.k).rename(study.names)
-        unmerged = analysis._clusters
-        for group in settings.merge or ():
-            numbers = {find_cluster(unmerged, given, is_numbered=True) + 1 for given in group}
-            analysis = analysis.merge(
-                number
-                for number, cluster in enumerate(analysis._clusters, start=1)
-                if any(part.label in numbers for part in cluster.parts)
-            )
+        if settings.merge:
+            analysis = analysis._merged(settings.merge)
         analysis = analysis.rename(settings.names or {})
         if settings.branch is None:
             return analysis
@@ -168,40 +163,20 @@ class Analysis(Findings):
         """
         if isinstance(clusters, str) or not isinstance(clusters, Iterable):
             raise KlasterError("Give the clusters to merge as a list, such as [2, 4].")
-        joined = merged(self._clusters, map(self._place, clusters))
-        place_of = {part.label: place for place, each in enumerate(joined) for part in each.parts}
-        new = np.array([place_of[number] for number in sorted(place_of)])
-        partition, solution, assessment = self._study.merged(len(new), new)
-        is_placed = partition.clusters >= 0
-        order = np.empty(len(joined), np.int64)
-        order[partition.clusters[is_placed]] = new[
-            self._study.partitions[len(new)].clusters[is_placed]
-        ]
-        groups = [sorted(part.label for part in each.parts) for each in joined]
-        changed = replace(
-            self,
-            settings=replace(self.settings, merge=[group for group in groups if len(group) > 1]),
-            k=solution.k,
-            solutions=dict(sorted((self._study.solutions | {solution.k: solution}).items())),
-            assessment=assessment,
-            _partition=partition,
-        )
-        return changed._with_clusters(tuple(joined[place] for place in order))
+        return self._merged([clusters])
 
     def rename(self, names: Mapping[Any, str]) -> "Analysis":
         """Return the analysis with `names` for some clusters, each given by number or name."""
-        if not isinstance(names, Mapping):
-            raise KlasterError("Give the names as a dict, such as {1: 'loyal'}.")
-        places = {self._place(cluster): name for cluster, name in names.items()}
-        return self._with_clusters(renamed(self._clusters, places))
+        return self._named(renamed(names, self.k, self.names))
 
     def branch(self, row: Any = None, *, cluster: Any = None) -> Tree:
         """Return the branch that holds the cluster of a named `row`, or a `cluster`, as a tree."""
         if (row is None) == (cluster is None):
             raise KlasterError("Name the branch by either a row or a cluster.")
-        place = (
-            self._place(cluster) if row is None else self._outputs.cluster_of(row, self._partition)
-        )
+        if row is None:
+            place = find_cluster(cluster, self.k, self.names) - 1
+        else:
+            place = self._outputs.cluster_of(row, self._partition)
         return branch_holding(self._whole_tree, self._partition.clusters == place)
 
     def summary(self) -> None:
@@ -225,7 +200,6 @@ class Analysis(Findings):
 
     @classmethod
     def _unedited(cls, study: Study, outputs: Outputs, k: int) -> "Analysis":
-        parts = (Part(number, 0, np.zeros(0), 0) for number in range(1, k + 1))
         return cls(
             settings=study.settings,
             intake=study.intake,
@@ -242,16 +216,13 @@ class Analysis(Findings):
             _study=study,
             _outputs=outputs,
             _partition=study.partitions[k],
-            _clusters=tuple(Cluster(None, (part,)) for part in parts),
+            _places=np.arange(k),
         )
 
     @property
     def _whole_tree(self) -> Tree:
         if self.tree is None:
-            raise KlasterError(
-                f"The method {self.method} makes no tree, so it has no branches, schedule or "
-                "Newick. Use a linkage such as ward."
-            )
+            raise no_tree(self.method)
         return self.tree
 
     @property
@@ -264,17 +235,33 @@ class Analysis(Findings):
     def _others(self) -> dict[int, Partition]:
         return self._partitions if self.settings.k_range else {}
 
-    def _place(self, cluster: Any) -> int:
-        return find_cluster(self._clusters, cluster, is_numbered=True)
+    def _merged(self, groups: Iterable[Iterable[Any]]) -> "Analysis":
+        new = merged(groups, self.k, self.names)[self._places]
+        counted, solution, assessment = self._study.merged(len(new), new)
+        places = counted.places[new]
+        members = [(np.flatnonzero(places == place) + 1).tolist() for place in range(solution.k)]
+        numbers = dict(zip((self._places + 1).tolist(), (places + 1).tolist(), strict=True))
+        names: dict[int, list[str]] = {}
+        for number, name in self.names.items():
+            names.setdefault(numbers[number], []).append(name)
+        changed = replace(
+            self,
+            settings=replace(
+                self.settings, merge=sorted(each for each in members if each[1:]), names=None
+            ),
+            k=solution.k,
+            solutions=dict(sorted((self._study.solutions | {solution.k: solution}).items())),
+            assessment=assessment,
+            _partition=counted.partition,
+            _places=places,
+        )
+        return changed._named({number: " + ".join(names[number]) for number in sorted(names)})
 
-    def _with_clusters(self, clusters: tuple[Cluster, ...]) -> "Analysis":
-        named = enumerate((cluster.name for cluster in clusters), start=1)
-        names = {number: str(name) for number, name in named if name is not None}
+    def _named(self, names: dict[int, str]) -> "Analysis":
         return replace(
             self,
             settings=replace(self.settings, names=names or None),
             solutions=self.solutions | {self.k: replace(self.solution, names=names)},
-            _clusters=clusters,
         )
 
     def _headlines(self) -> dict[str, Any]:

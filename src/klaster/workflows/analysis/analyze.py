@@ -92,7 +92,7 @@ def analyze(
 
         return analyze_on_dask(data, settings, reading)
     try:
-        rows = load_rows(data, settings, reading)
+        rows = load_rows(data, settings, reading, drop_idle=True)
     except TooLargeError as error:
         on_dask = plain_options(settings, reading) | {"scheduler": "local"}
         command = command_line("analyze", str(data), on_dask)
@@ -102,5 +102,7 @@ def analyze(
 
 def analyze_rows(rows: RowsInMemory, settings: Settings) -> Analysis:
     """Cluster rows that are already prepared, and study the clusters."""
+    if settings.branch is not None:
+        rows.position_of(settings.branch)  # refuse an unknown row before the work
     study = Study(rows, rows.intake, cluster_rows(rows, settings), settings)
     return Analysis.of(study, OutputsInMemory(rows))

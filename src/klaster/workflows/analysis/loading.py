@@ -11,6 +11,7 @@ import pandas as pd
 
 from klaster.arrays import Floats
 from klaster.errors import KlasterError, choose, is_named
+from klaster.evidence.idle import idle_columns
 from klaster.explain.variables.reduction import Reduction, reduction
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.tables.inputs import as_frame, as_weights, is_frame
@@ -22,14 +23,9 @@ from klaster.tables.reading.source import Source
 from klaster.trees.space import as_space
 from klaster.workflows.analysis.findings import Intake
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.analysis.settings import Settings, as_list, flag
+from klaster.workflows.analysis.settings import FOR_VARIABLES, Settings, as_list
 from klaster.workflows.model.space import prepared_space
 from klaster.workflows.reading import read_aloud
-
-_FOR_VARIABLES = (
-    *("columns", "exclude", "categorical", "ordered"),
-    *("scale", "bins", "variable_weights", "missing", "p"),
-)
 
 
 def split_options(options: dict[str, Any]) -> tuple[Settings, ReadOptions]:
@@ -41,31 +37,35 @@ def split_options(options: dict[str, Any]) -> tuple[Settings, ReadOptions]:
 
 
 def load_rows(
-    data: Any, settings: Settings, reading: ReadOptions, set_aside: Sequence[Any] = ()
+    data: Any,
+    settings: Settings,
+    reading: ReadOptions,
+    set_aside: Sequence[Any] = (),
+    *,
+    drop_idle: bool = False,
 ) -> RowsInMemory:
-    """Read `data` if it is a path, and prepare it without the columns `set_aside`."""
-    is_file = isinstance(data, str | os.PathLike)
+    """Read `data` if it is a path, and prepare it without the columns `set_aside`.
+
+    With `drop_idle`, columns that only hide the others' groups describe the clusters instead.
+    """
     if settings.scheduler is not None or is_dask_frame(data):
         raise KlasterError("Only analyze and assign run on Dask. Pass a sample in memory.")
-    if not is_file:
-        refuse_reading_options(reading)
-    is_matrix = settings.metric == "precomputed" or (settings.similarity and not settings.metric)
-    if is_file:
-        source = read_aloud(data, reading, partial(_is_spare, settings, set_aside))
-    else:
-        source = _source_of_matrix(data) if is_matrix else Source.of(as_frame(data))
-    file = "" if not is_file else source.path.name if source.path else "-"
-    intake = partial(Intake, file, reading, source.decisions, len(source.table))
-    if is_matrix:
-        return _matrix_rows(source, source.table if is_file else data, settings, set_aside, intake)
-    if settings.similarity:
-        raise KlasterError(f"--similarity is for a matrix, not for the metric {settings.metric}.")
     for name in set_aside:
         if is_named(name, as_list(settings.columns)):
             raise KlasterError(f"Column '{name}' has another role here. Take it out of --columns.")
+    if is_file := isinstance(data, str | os.PathLike):
+        source = read_aloud(data, reading, partial(_is_spare, settings, set_aside))
+    else:
+        refuse_reading_options(reading)
+        source = _source_of_matrix(data) if settings.is_matrix else Source.of(as_frame(data))
+    file = "" if not is_file else source.path.name if source.path else "-"
+    intake = partial(Intake, file, reading, source.decisions, len(source.table))
+    if settings.is_matrix:
+        return _matrix_rows(source, source.table if is_file else data, settings, set_aside, intake)
     if set_aside:
         settings = replace(settings, exclude=[*as_list(settings.exclude), *set_aside])
-    return _table_rows(source, source.numbered if is_file else source.table, settings, intake)
+    prepared = _prepared(source.numbered if is_file else source.table, settings, drop_idle)
+    return _table_rows(source, prepared, settings, intake)
 
 
 def is_dask_frame(data: Any) -> bool:
@@ -94,23 +94,34 @@ def _is_spare(settings: Settings, set_aside: Sequence[Any], name: str) -> bool:
     return is_named(name, [*as_list(settings.exclude), settings.label])
 
 
-def _table_rows(
-    source: Source, table: pd.DataFrame, settings: Settings, intake: "partial[Intake]"
-) -> RowsInMemory:
+def _prepared(table: pd.DataFrame, settings: Settings, drop_idle: bool) -> Prepared:
     require_two_rows(len(table))
-    metric = settings.metric or "euclidean"
-    options = settings.given("label", "weights", *_FOR_VARIABLES)
-    prepared = prepare(table, metric=metric, **options)
-    places = np.flatnonzero(prepared.kept)
-    require_two_rows(len(places))
-    weights = np.ones(len(places)) if prepared.weights is None else prepared.weights
+    options = settings.given("label", "weights", "metric", *FOR_VARIABLES)
+    prepared = prepare(table, **options)
+    require_two_rows(len(prepared.matrix))
+    if drop_idle and settings.may_drop_idle:
+        sample = OrderedRows(prepared.values, _weights(prepared), prepared.order).sample()
+        if idle := idle_columns(prepared.preparation, *sample):
+            prepared = prepare(table, variable_weights=dict.fromkeys(idle, 0), **options)
+            prepared.roles.table.loc[idle, "reason"] = "idle"
+    return prepared
+
+
+def _weights(prepared: Prepared) -> Floats:
+    return np.ones(len(prepared.matrix)) if prepared.weights is None else prepared.weights
+
+
+def _table_rows(
+    source: Source, prepared: Prepared, settings: Settings, intake: "partial[Intake]"
+) -> RowsInMemory:
+    places, weights = np.flatnonzero(prepared.kept), _weights(prepared)
     prepared, reduced = _reduced(prepared, weights, settings)
     taken = intake(
         len(places),
         prepared.left_out,
         prepared.gaps,
         prepared.weights is not None,
-        metric,
+        settings.metric or "euclidean",
         prepared.roles,
         prepared.preparation,
         reduced,
@@ -168,8 +179,6 @@ def _matrix_rows(
     set_aside: Sequence[Any],
     intake: "partial[Intake]",
 ) -> RowsInMemory:
-    for name in settings.given(*_FOR_VARIABLES, "reduce"):
-        raise KlasterError(f"{flag(name)} is for variables, and a matrix of distances has none.")
     weights, table = settings.weights, source.table
     table = table.drop(columns=[choose("column", name, table.columns) for name in set_aside])
     if weights is not None and not np.ndim(weights):

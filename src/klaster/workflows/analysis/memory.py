@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError, choose
 from klaster.explain.axes import axis_names
 from klaster.explain.maps.classical import principal_coordinates
 from klaster.kernels.threads import run_blocks
@@ -109,6 +110,14 @@ class RowsInMemory:
     def names(self, positions: Ints) -> pd.Index:
         """Return the names of a few rows."""
         return self.space.rows[positions]
+
+    def position_of(self, row: object) -> int:
+        """Return the place of the first row with this name."""
+        names = self.space.rows.astype(str)
+        if str(row) not in names and len(names) > SAMPLE_ROWS:  # too many to suggest the nearest
+            raise KlasterError(f"No clustered row is named '{row}'.")
+        name = str(row) if str(row) in names else choose("clustered row", row, names.unique())
+        return int(np.argmax(names == name))
 
     def _table_reader(self, positions: Ints) -> Callable[[], pd.DataFrame]:
         return partial(_described, self.prepared, self.places[positions])

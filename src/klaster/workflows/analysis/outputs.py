@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError, choose
+from klaster.errors import KlasterError
 from klaster.kernels.moments import moments
 from klaster.tables.reading.source import Source
 from klaster.tables.writing.atomic import Location
@@ -16,7 +16,6 @@ from klaster.tables.writing.write import with_index, write_rows
 from klaster.workflows.analysis.findings import Solution
 from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.analysis.methods.partition import Partition, numbered
-from klaster.workflows.analysis.rows import SAMPLE_ROWS
 from klaster.workflows.model.building import build_model, distances_model
 from klaster.workflows.model.model import Model
 from klaster.workflows.model.rules import Normals
@@ -73,13 +72,10 @@ class OutputsInMemory:
 
     def cluster_of(self, row: object, partition: Partition) -> int:
         """Return the cluster, from 0, of the first row with this name."""
-        names = self.rows.space.rows.astype(str)
-        if str(row) not in names and len(names) > SAMPLE_ROWS:  # too many to suggest the nearest
-            raise KlasterError(f"No clustered row is named '{row}'.")
-        name = str(row) if str(row) in names else choose("clustered row", row, names.unique())
-        cluster = int(self._codes(partition)[np.argmax(names == name)])
+        position = self.rows.position_of(row)
+        cluster = int(self._codes(partition)[position])
         if cluster < 0:
-            raise KlasterError(f"The row '{name}' is in no cluster.")
+            raise KlasterError(f"The row '{self.rows.space.rows[position]}' is in no cluster.")
         return cluster
 
     def model(self, partition: Partition, method: str, solution: Solution) -> Model:
@@ -95,11 +91,8 @@ class OutputsInMemory:
         more = {k: self._on_table(self._codes(other), -1) for k, other in others.items()}
         distances = self._on_table(self._distances(codes, model))
         columns = added_columns(model, self._on_table(codes, -1), distances, more)
-        if prepared and isinstance(partition.rule, Normals):
-            chances = partition.rule.posterior(prepared.matrix)
-            for cluster in range(partition.k):
-                summed = chances[:, partition.clusters == cluster].sum(axis=1)
-                columns[f"probability_{cluster + 1}"] = self._on_table(summed)
+        if prepared and isinstance(model.rule, Normals):
+            columns |= model.probability_columns(prepared.matrix, self.rows.places, len(distances))
         return pd.DataFrame(columns, self.rows.source.table.index, copy=False)
 
     def save_rows(self, partition: Partition, model: Model, others: Others, path: Location) -> None:
@@ -131,9 +124,5 @@ def added_columns(
     model: Model, codes: Ints, distances: Floats, others: Mapping[int, Ints]
 ) -> dict[str, Any]:
     """Name the columns for some rows' clusters from 0, their distances, and `others` by k."""
-    columns = {"cluster": label_array(codes)}
-    if model.names:
-        names = [model.names.get(number, str(number)) for number in range(1, model.k + 1)]
-        columns["cluster_name"] = pd.array(names, "str").take(codes, allow_fill=True)
-    columns["distance"] = distances
+    columns = model.cluster_columns(codes) | {"distance": distances}
     return columns | {f"cluster_k{k}": label_array(other) for k, other in others.items()}

@@ -11,9 +11,14 @@ from pandas.api.types import is_list_like
 from klaster.errors import KlasterError, as_count, choose, listing
 from klaster.evidence.significance import LEAST_DRAWS
 from klaster.explain.variables.reduction import REDUCTIONS
+from klaster.partitions.em import COVARIANCES
+from klaster.partitions.starts import STARTS
+from klaster.tables.preparation.fitting import SCALES
+from klaster.tables.preparation.prepared import TREATMENTS
 from klaster.trees.divisive import DIVISIVE_METHODS
 from klaster.trees.linkage import LINKAGES
 from klaster.trees.metrics import metric_name
+from klaster.workflows.model.clusters import merged, renamed
 
 TREE_METHODS = (*LINKAGES, *DIVISIVE_METHODS)
 # The scikit-learn clusterers that can be asked for by name, as the command must.
@@ -31,8 +36,21 @@ METHODS = ("auto", *TREE_METHODS, "kmeans", "two_step", "mixture", *FOREIGN_CLAS
 MOST_CLUSTERS = 200
 MOST_SOLUTIONS = 50
 
+FOR_VARIABLES = (
+    *("columns", "exclude", "categorical", "ordered"),
+    *("scale", "bins", "variable_weights", "missing", "p"),
+)
+
+_CHOICES: dict[str, Iterable[str]] = {
+    "scale": SCALES,
+    "missing": TREATMENTS,
+    "reduce": REDUCTIONS,
+    "linkage": LINKAGES,
+    "init": STARTS,
+    "covariance": ("auto", *COVARIANCES),
+}
 _CUTTING = ("auto", "two_step", *TREE_METHODS)
-_METHODS_OF_OPTION = {
+METHODS_OF_OPTION = {
     **dict.fromkeys(["height", "min_size", "branch"], _CUTTING),
     **dict.fromkeys(["centres", "classify_only", "init", "max_iter", "tol"], ("kmeans",)),
     "n_init": ("kmeans", "mixture"),
@@ -91,15 +109,17 @@ class Settings:
             "k": _as_k(self.k),
             "method": self._as_method(),
             "metric": None if self.metric is None else metric_name(self.metric),
-            "reduce": None if self.reduce is None else choose("reduction", self.reduce, REDUCTIONS),
             "merge": _as_merges(self.merge),
             "draws": as_count("draws", self.draws, LEAST_DRAWS),
             "seed": as_count("seed", self.seed, 0),
         }
+        for name, value in self.given(*_CHOICES).items():
+            checked[name] = choose(f"{flag(name)} value", value, _CHOICES[name])
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         self._check_values()
         self._check_combination()
+        self._check_edits()
 
     @property
     def fixed_k(self) -> int | None:
@@ -110,6 +130,21 @@ class Settings:
     def k_range(self) -> tuple[int, ...] | None:
         """The numbers of clusters to choose among, if the user gave several."""
         return self.k if isinstance(self.k, tuple) else None
+
+    @property
+    def makes_tree(self) -> bool:
+        """Whether the method is one that cuts a tree."""
+        return self.method in _CUTTING
+
+    @property
+    def is_matrix(self) -> bool:
+        """Whether the input is a matrix of distances or similarities."""
+        return self.metric == "precomputed" or self.similarity
+
+    @property
+    def may_drop_idle(self) -> bool:
+        """Whether the user has left it to klaster which columns count."""
+        return not self.given("columns", "variable_weights", "reduce", "centres")
 
     def given(self, *names: str) -> dict[str, Any]:
         """Return the options that differ from their defaults: all of them, or the named ones."""
@@ -126,7 +161,7 @@ class Settings:
             return "auto" if self.method is None else self.method
         spelled = self.method.casefold().replace("k-means", "kmeans")
         method = choose("method", spelled, METHODS)
-        owners = [_METHODS_OF_OPTION[name] for name in self.given(*_METHODS_OF_OPTION)]
+        owners = [METHODS_OF_OPTION[name] for name in self.given(*METHODS_OF_OPTION)]
         implied = [methods[0] for methods in owners if len(methods) == 1]
         return implied[0] if method == "auto" and implied else method
 
@@ -134,7 +169,7 @@ class Settings:
         for name, value in self.given("height", "min_size", "tol", "p").items():
             if not (isinstance(value, Real) and 0 <= float(value) < float("inf")):
                 raise KlasterError(f"{flag(name)} must be finite and 0 or more, not {value!r}.")
-        for name, value in self.given("n_axes", "n_init", "max_iter").items():
+        for name, value in self.given("n_axes", "n_init", "max_iter", "n_leaves").items():
             as_count(flag(name), value)
         for name, value in self.given("names", "parameters").items():
             if not isinstance(value, Mapping):
@@ -142,20 +177,38 @@ class Settings:
 
     def _check_combination(self) -> None:
         method = self.method if isinstance(self.method, str) else type(self.method).__name__
-        for name in self.given(*_METHODS_OF_OPTION):
-            if method not in _METHODS_OF_OPTION[name]:
-                fitting = listing(each for each in _METHODS_OF_OPTION[name] if each != "auto")
+        for name in self.given(*METHODS_OF_OPTION):
+            if method not in METHODS_OF_OPTION[name]:
+                fitting = listing(each for each in METHODS_OF_OPTION[name] if each != "auto")
                 raise KlasterError(
                     f"{flag(name)} does not apply to the method {method}. It goes with: {fitting}."
                 )
         for name, needed in (("classify_only", "centres"), ("n_axes", "reduce")):
             if self.given(name) and not self.given(needed):
                 raise KlasterError(f"{flag(name)} needs {flag(needed)}.")
-        if self.given("bins") and str(self.scale).casefold() != "bins":
+        if self.given("bins") and self.scale != "bins":
             raise KlasterError("--bins needs --scale bins.")
         for first, second in (("height", "k"), ("centres", "init"), ("centres", "n_init")):
             if self.given(first) and self.given(second):
                 raise KlasterError(f"Give either {flag(first)} or {flag(second)}, not both.")
+        if self.similarity and self.metric not in (None, "precomputed"):
+            raise KlasterError(f"--similarity is for a matrix, not for the metric {self.metric}.")
+        for name in self.given(*FOR_VARIABLES, "reduce", "centres") if self.is_matrix else ():
+            raise KlasterError(f"{flag(name)} is for variables, and a matrix has none.")
+
+    def _check_edits(self) -> None:
+        """Try the merges and names on the most clusters that there can be."""
+        if not self.classify_only:  # its clusters have names already
+            k = self.fixed_k or max(self.k_range or [MOST_CLUSTERS])
+            renamed(self.names or {}, merged(self.merge or (), k, {}).max() + 1, {})
+
+
+def no_tree(method: str) -> KlasterError:
+    """Return the refusal of what only a tree has."""
+    return KlasterError(
+        f"The method {method} makes no tree, so it has no branches, schedule or Newick. "
+        "Use a linkage such as ward."
+    )
 
 
 def flag(name: str) -> str:

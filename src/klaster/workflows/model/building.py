@@ -1,6 +1,6 @@
 """Make a model from clustered rows, from a matrix of distances, or from a discriminant rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from klaster.tables.preparation.coordinates import whitening
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.fitting import OrderedRows
 from klaster.tables.preparation.prepared import Prepared
-from klaster.workflows.model.clusters import Cluster, Name, Part
+from klaster.workflows.model.clusters import Cluster, Name
 from klaster.workflows.model.model import Model
 from klaster.workflows.model.rules import Centres, Normals, Rule
 
@@ -74,16 +74,15 @@ def summarised_model(
     for label in np.intersect1d(np.flatnonzero(sizes == 0) + 1, rule.labels):
         centres[label - 1] = rule.points[rule.labels == label][0]
     reaches = _reaches(Ruler.of(preparation), *sample, centres)
-    parts = [Part(n + 1, float(sizes[n]), centres[n], reaches[n]) for n in range(k)]
-    return Model(method, True, _clusters(parts, names), preparation, rule)
+    return Model(method, True, _clusters(names, sizes, centres, reaches), preparation, rule)
 
 
 def distances_model(
     sizes: Sequence[float], method: str, *, names: Mapping[int, str] | None = None
 ) -> Model:
     """Make the model of clusters of a bare distance matrix, which cannot assign rows."""
-    parts = [Part(n + 1, float(size), np.zeros(0), 0.0) for n, size in enumerate(sizes)]
-    return Model(method, True, _clusters(parts, names), None, None)
+    clusters = _clusters(names, sizes, np.zeros((len(sizes), 0)), np.zeros(len(sizes)))
+    return Model(method, True, clusters, None, None)
 
 
 def discriminant_model(
@@ -120,16 +119,21 @@ def discriminant_model(
     # A group's squared distances are about a multiple of chi-squared (Satterthwaite).
     totals, squares = np.trace(covariances, axis1=1, axis2=2), (covariances**2).sum(axis=(1, 2))
     reaches = np.sqrt(squares / totals * chdtri(totals**2 / squares, _UNUSUAL_CHANCE))
-    parts = [
-        Part(n + 1, float(shares[n]), centres[n], float(reaches[n])) for n in range(len(shares))
-    ]
     names = {number: _plain(group) for number, group in enumerate(groups, start=1)}
     whitened = preparation.reduced(axes, matrix, -origin @ matrix)
-    return Model("discriminant", False, _clusters(parts, names), whitened, rule)
+    return Model("discriminant", False, _clusters(names, shares, centres, reaches), whitened, rule)
 
 
-def _clusters(parts: list[Part], names: Mapping[int, Name] | None) -> tuple[Cluster, ...]:
-    return tuple(Cluster((names or {}).get(part.label), (part,)) for part in parts)
+def _clusters(
+    names: Mapping[int, Name] | None,
+    sizes: Iterable[float],
+    centres: Floats,
+    reaches: Iterable[float],
+) -> tuple[Cluster, ...]:
+    return tuple(
+        Cluster((names or {}).get(number), float(size), centre, float(reach))
+        for number, (size, centre, reach) in enumerate(zip(sizes, centres, reaches, strict=True), 1)
+    )
 
 
 def _plain(group: Any) -> Name:

@@ -1,7 +1,8 @@
-"""`Model`: assign new rows, change the clusters, save and load."""
+"""`Model`: assign new rows, save and load."""
 
 import json
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,18 @@ from klaster.kernels.threads import run_blocks
 from klaster.partitions.ruler import Ruler
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.variables import named_table
+from klaster.tables.reading.options import ReadOptions
 from klaster.tables.writing.atomic import Location, atomic_output
 from klaster.trees.metrics import METRICS
 from klaster.version import __version__
-from klaster.workflows.model.clusters import Cluster, Part, find_cluster, merged, renamed
+from klaster.workflows.model.clusters import Cluster, renamed
 from klaster.workflows.model.records import from_record, to_record
 from klaster.workflows.model.rules import Normals, Rule
+from klaster.workflows.reading import all_but, read_aloud
 
 FORMAT = 1
+
+_ADVICE = "Give the model.json that an analysis wrote."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,14 +54,14 @@ class Model:
     rule: Rule | None
 
     def __post_init__(self) -> None:
-        labels = sorted(part.label for part in self._parts)
-        if not labels or labels != list(range(1, len(labels) + 1)):
-            raise ValueError("the clusters' labels do not run from 1")
+        if not self.clusters:
+            raise ValueError("there are no clusters")
         if self.preparation is None or self.rule is None:
             return
         choose("metric", self.preparation.metric, METRICS[:-1])
-        widths = {self.rule.points.shape[1], *(len(part.centre) for part in self._parts)}
-        if widths != {len(self.preparation.axes)} or not {*self.rule.labels} <= {-1, *labels}:
+        widths = {self.rule.points.shape[1], *(len(each.centre) for each in self.clusters)}
+        labels = {-1, *range(1, self.k + 1)}
+        if widths != {len(self.preparation.axes)} or not labels.issuperset(self.rule.labels):
             raise ValueError("the rule does not fit the variables and the clusters")
 
     def __repr__(self) -> str:
@@ -82,7 +87,7 @@ class Model:
     def centres(self) -> pd.DataFrame:
         """The clusters' centres in the original units. A logged column's is its geometric mean."""
         preparation, _ = self._steps()
-        return preparation.original(self._centres()).set_axis(self._keys.rename("cluster"))
+        return preparation.original(self._points).set_axis(self._keys.rename("cluster"))
 
     def assign(self, data: Any, *, probabilities: bool = False) -> pd.DataFrame:
         """Put each row in a cluster.
@@ -91,7 +96,7 @@ class Model:
         ----------
         data
             A pandas or Polars DataFrame with the model's `columns`, in any order and among any
-            others; or an array, if the model was made from one.
+            others; the path of such a file; or an array, if the model was made from one.
         probabilities
             Add a ``probability_`` column for each cluster of a mixture or a discriminant rule.
 
@@ -103,61 +108,68 @@ class Model:
             far from every cluster. A row that lacks values has no cluster and no distance.
         """
         preparation, rule = self._steps()
+        if isinstance(data, str | os.PathLike):
+            source = read_aloud(data, ReadOptions(), all_but(self.columns))
+            assigned = self.assign(source.numbered, probabilities=probabilities)
+            return assigned.set_axis(source.table.index)
         table = named_table(data)
         values = preparation.read(table)
         usable = np.flatnonzero(preparation.usable(values))
         matrix = preparation.apply(values if len(usable) == len(values) else values[usable])
-        places = np.full(len(table), -1)
+        codes = np.full(len(table), -1)
         distances, is_unusual = np.full(len(table), np.nan), np.zeros(len(table), np.bool_)
         if len(usable):
-            places[usable] = self._places[rule.predict(matrix, Ruler.of(preparation))]
-            distances[usable], is_unusual[usable] = self.measure(matrix, places[usable])
-        columns = {"cluster": pd.array(self._keys.tolist()).take(places, allow_fill=True)}
-        if self.is_numbered and self.names:
-            names = [str(self.names.get(number, number)) for number in range(1, self.k + 1)]
-            columns["cluster_name"] = pd.array(names, "str").take(places, allow_fill=True)
-        columns |= {"distance": distances, "unusual": is_unusual}
+            codes[usable] = np.maximum(rule.predict(matrix, Ruler.of(preparation)) - 1, -1)
+            distances[usable], is_unusual[usable] = self.measure(matrix, codes[usable])
+        columns = self.cluster_columns(codes) | {"distance": distances, "unusual": is_unusual}
         if probabilities:
-            chances = np.full((len(table), self.k), np.nan)
-            chances[usable] = self._probabilities(matrix)
-            columns |= {f"probability_{key}": chances[:, n] for n, key in enumerate(self._keys)}
+            columns |= self.probability_columns(matrix, usable, len(table))
         return pd.DataFrame(columns, copy=False).set_axis(table.index)
 
-    def measure(self, matrix: Floats, places: Ints) -> tuple[Floats, Flags]:
+    def measure(self, matrix: Floats, codes: Ints) -> tuple[Floats, Flags]:
         """Return prepared rows' distances to their cluster's centre, and which are unusual.
 
-        `places` are the rows' clusters counted from 0, and -1 for none.
+        `codes` are the rows' clusters counted from 0, and -1 for none.
         """
-        ruler, reaches = Ruler.of(self._steps()[0]), np.array([part.reach for part in self._parts])
-        points = np.concatenate([self._centres(), [part.centre for part in self._parts]])
+        ruler, points = Ruler.of(self._steps()[0]), self._points
+        reaches = np.array([[cluster.reach] for cluster in self.clusters])
         distances, is_unusual = np.empty(len(matrix)), np.empty(len(matrix), np.bool_)
 
         def fill(start: int, stop: int) -> None:
-            block = ruler.between(matrix[start:stop], points)
-            distances[start:stop] = block[np.arange(len(block)), places[start:stop]]
-            is_unusual[start:stop] = (block[:, self.k :] > reaches).all(axis=1)
+            block = ruler.between(points, matrix[start:stop])
+            distances[start:stop] = block[codes[start:stop], np.arange(stop - start)]
+            is_unusual[start:stop] = (block > reaches).all(axis=0)
 
-        run_blocks(fill, len(matrix), ruler.block_rows(len(points)))
+        run_blocks(fill, len(matrix), ruler.block_rows(self.k))
         if ruler.metric == "gower":  # it counts no difference as more than the fitted range
             is_unusual |= (np.abs(matrix[:, ~ruler.is_code] - 0.5) > 1.5).any(axis=1)
-        distances[(places < 0) | np.isinf(distances)] = np.nan
+        distances[(codes < 0) | np.isinf(distances)] = np.nan
         return distances, is_unusual
 
-    def merge(self, clusters: Iterable[Any]) -> "Model":
-        """Return a model with `clusters`, given by number or name, as one; renumbered by size."""
-        places = [find_cluster(self.clusters, given, self.is_numbered) for given in clusters]
-        model = replace(self, clusters=merged(self.clusters, places))
-        if not self.is_numbered:
-            return model
-        sizes = np.array([cluster.size for cluster in model.clusters])
-        centres = model._centres().T[::-1] if self.preparation else ()
-        order = np.lexsort((*centres, -sizes))
-        return replace(self, clusters=tuple(model.clusters[place] for place in order))
+    def cluster_columns(self, codes: Ints) -> dict[str, Any]:
+        """Return `cluster`, and `cluster_name` if any is named, for clusters counted from 0."""
+        columns = {"cluster": pd.array(self._keys.tolist())}
+        if self.is_numbered and self.names:
+            names = [str(self.names.get(number, number)) for number in self._keys]
+            columns["cluster_name"] = pd.array(names, "str")
+        return {name: cells.take(codes, allow_fill=True) for name, cells in columns.items()}
+
+    def probability_columns(self, matrix: Floats, places: Ints, n_rows: int) -> dict[str, Floats]:
+        """Return a column of `n_rows` for each cluster, with prepared rows at their `places`."""
+        if not isinstance(self.rule, Normals):
+            raise KlasterError(
+                f"Only a mixture or a discriminant rule has probabilities, not {self.method}."
+            )
+        chances = np.full((n_rows, self.k), np.nan)
+        if len(matrix):  # a merged cluster has several distributions
+            chances[places] = self.rule.posterior(matrix) @ np.eye(self.k)[self.rule.labels - 1]
+        return {f"probability_{key}": chances[:, n] for n, key in enumerate(self._keys)}
 
     def rename(self, names: Mapping[Any, str]) -> "Model":
         """Return a model with `names` for some clusters, each given by its number or name."""
-        places = {find_cluster(self.clusters, key, self.is_numbered): names[key] for key in names}
-        return replace(self, clusters=renamed(self.clusters, places))
+        new = renamed(names, self.k if self.is_numbered else 0, self.names)
+        clusters = (replace(each, name=new.get(n)) for n, each in enumerate(self.clusters, 1))
+        return replace(self, clusters=tuple(clusters))
 
     def save(self, path: Location) -> None:
         """Write the model as plain JSON."""
@@ -168,21 +180,13 @@ class Model:
             draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8", newline="")
 
     @property
-    def _parts(self) -> list[Part]:
-        return [part for cluster in self.clusters for part in cluster.parts]
+    def _points(self) -> Floats:
+        return np.array([cluster.centre for cluster in self.clusters])
 
     @property
     def _keys(self) -> pd.Index:
         names = [cluster.name for cluster in self.clusters]
         return pd.RangeIndex(1, self.k + 1) if self.is_numbered else pd.Index(names)
-
-    @property
-    def _places(self) -> Ints:
-        """The cluster's place for each of the rule's labels, and -1 for the label -1."""
-        places = np.full(len(self._parts) + 2, -1)
-        for place, cluster in enumerate(self.clusters):
-            places[[part.label for part in cluster.parts]] = place
-        return places
 
     def _steps(self) -> tuple[Preparation, Rule]:
         if self.preparation is None or self.rule is None:
@@ -191,20 +195,6 @@ class Model:
                 "to assign new rows. Cluster the table that the distances came from instead."
             )
         return self.preparation, self.rule
-
-    def _centres(self) -> Floats:
-        parts, ruler = self._parts, Ruler.of(self._steps()[0])
-        places = self._places[[part.label for part in parts]]
-        sizes = np.array([part.size or 1e-100 for part in parts])  # an empty part is still there
-        return ruler.centres(np.array([part.centre for part in parts]), places, self.k, sizes)
-
-    def _probabilities(self, matrix: Floats) -> Floats:
-        if not isinstance(self.rule, Normals):
-            raise KlasterError(
-                f"Only a mixture or a discriminant rule has probabilities, not {self.method}."
-            )
-        membership = np.eye(self.k)[self._places[self.rule.labels]]
-        return self.rule.posterior(matrix) @ membership if len(matrix) else membership[:0]
 
 
 def load_model(path: Location) -> Model:
@@ -218,11 +208,12 @@ def load_model(path: Location) -> Model:
     try:
         record = json.loads(Path(path).expanduser().read_bytes())
     except OSError as error:
-        raise KlasterError(f"Cannot read the model '{path}': {error.strerror}.") from error
+        raise KlasterError(
+            f"Cannot read the model '{path}': {error.strerror}. {_ADVICE}"
+        ) from error
     except (ValueError, RecursionError) as error:
         raise KlasterError(
-            f"'{path}' is damaged or is not a model: it is not valid JSON. Give the model.json "
-            "that an analysis wrote."
+            f"'{path}' is damaged or is not a model: it is not valid JSON. {_ADVICE}"
         ) from error
     version = record.get("format") if isinstance(record, dict) else None
     if type(version) is int and version > FORMAT:
@@ -231,10 +222,7 @@ def load_model(path: Location) -> Model:
             f"to format {FORMAT}. Upgrade klaster to use this newer model."
         )
     if version != FORMAT:
-        raise KlasterError(
-            f"'{path}' is not a model: it has no known format number. Give the model.json that an "
-            "analysis wrote."
-        )
+        raise KlasterError(f"'{path}' is not a model: it has no known format number. {_ADVICE}")
     try:
         model: Model = from_record(Model, record, "model")
     except (ValueError, OverflowError) as error:

@@ -66,12 +66,12 @@ class Study:
         assessments = [self.assessment.at(k) for k in ks]
         self.solutions = dict(zip(ks, self._solve(counted, assessments, ks), strict=True))
 
-    def merged(self, k: int, new: Ints) -> tuple[Partition, Solution, Assessment]:
+    def merged(self, k: int, new: Ints) -> tuple[Counted, Solution, Assessment]:
         """Describe the partition into `k` once each cluster has become ``new[cluster]``."""
         (counted,) = count_clusters(self.rows, [self.partitions[k].mapped(new)])
         assessment = self.assessment.judge(self._labels(counted.partition))
         (solution,) = self._solve([counted], [assessment], [k])
-        return counted.partition, solution, assessment
+        return counted, solution, assessment
 
     def _labels(self, partition: Partition) -> Ints:
         return numbered(partition.codes(self.sample))

@@ -23,9 +23,13 @@ _DIGITS = 9
 
 @dataclass(frozen=True, eq=False)
 class Counted:
-    """A partition numbered largest first, with each cluster's moments and number of rows."""
+    """A partition numbered largest first, with each cluster's moments and number of rows.
+
+    `places` says where that numbering has put each of the clusters that were counted.
+    """
 
     partition: Partition
+    places: Ints
     moments: Moments
     n_rows: Ints
     n_in_none: int
@@ -73,13 +77,13 @@ def count_clusters(rows: Rows, partitions: Sequence[Partition]) -> list[Counted]
     ):
         sums, n_rows = summary.parts
         whole, sizes = sums.pooled(), sums.weight[:, 0]
-        places = (sums.mean - whole.low) / np.where(
-            whole.high > whole.low, whole.high - whole.low, 1
+        spans = np.where(whole.high > whole.low, whole.high - whole.low, 1)
+        centres = (sums.mean - whole.low) / spans
+        order = largest_first(sizes.round(_DIGITS - 3), centres.round(_DIGITS))
+        places, sums = np.argsort(order), sums.take(order.tolist())
+        counted.append(
+            Counted(partition.mapped(places), places, sums, n_rows[order + 1], int(n_rows[0]))
         )
-        order = largest_first(sizes.round(_DIGITS - 3), places.round(_DIGITS))
-        renumbered = partition.mapped(np.argsort(order))
-        sums = sums.take(order.tolist())
-        counted.append(Counted(renumbered, sums, n_rows[order + 1], int(n_rows[0])))
     return counted
 
 
