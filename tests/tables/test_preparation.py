@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 from klaster import KlasterError
+from klaster.tables.preparation import coordinates
 from klaster.tables.preparation.fitting import SCALES, fit_preparation
 from klaster.tables.preparation.prepared import prepare
 from klaster.workflows.model.space import prepared_space
@@ -244,3 +245,20 @@ def test_summaries_of_partitions_give_the_same_fit():
     whole = prepare(mixed(), columns=list(mixed()))
     fitted = fit_preparation(Partitions(whole.values), whole.roles.variables)
     np.testing.assert_allclose(pdist(fitted.apply(whole.values)), pdist(whole.matrix))
+
+
+def test_new_rows_categories_match_as_a_files_spellings_do():
+    table = pd.DataFrame({"title": ["Dr.", "Mr.", "Mr."], "kind": list("abb")})
+    fitted = prepare(table, metric="gower").preparation
+    assert fitted.read(table.assign(title=["dr", "MR", "Mr."]))[:, 0].tolist() == [0, 1, 1]
+    with pytest.raises(KlasterError, match=r'row 2 \(and 1 more.*--missing-codes "Ms,Sir"'):
+        fitted.read(table.assign(title=["Dr.", "Ms", "Sir"]))
+
+
+def test_indicators_are_summed_a_few_rows_at_a_time(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"kind": rng.integers(40, size=300), "size": rng.normal(size=300)})
+    whole = prepare(table, categorical="kind").matrix
+    monkeypatch.setattr(coordinates, "_INDICATOR_CELLS", 1000)
+    parts = prepare(table, categorical="kind").matrix
+    np.testing.assert_allclose(parts @ parts.T, whole @ whole.T, atol=1e-8)

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from klaster import KlasterError
+from klaster import KlasterError, factors, project
 from klaster.tables.preparation.prepared import prepare
 from klaster.trees.divisive import DIVISIVE_METHODS
 from klaster.trees.linkage import LINKAGES
@@ -224,3 +224,14 @@ def test_any_names_any_index_and_polars():
     assert np.array_equal(prepare(MEASURES.to_numpy()).matrix, expected)
     polars = pl.from_pandas(MEASURES).with_columns(kind=pl.Series(WORDS).cast(pl.Categorical))
     assert np.array_equal(prepare(polars).matrix, expected)
+
+
+def test_scores_are_an_earlier_result_only_beside_their_measures():
+    items = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 5))).add_prefix("q")
+    for scores in (factors(items, 2).scores, project(items).coordinates):
+        roles = prepare(items.join(scores)).roles
+        assert roles.columns("clustered") == list(items)
+        assert set(roles.table.loc[list(scores), "reason"]) == {"earlier_result"}
+        assert prepare(scores).preparation.columns == list(scores)
+    sizes = items.assign(dimension_1=np.arange(40) / 7)
+    assert prepare(sizes).preparation.columns == list(sizes)

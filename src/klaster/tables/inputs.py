@@ -172,10 +172,12 @@ def _refuse_bad_cells(matrix: Matrix, allow_missing: bool) -> None:
     values = matrix.values
     cells = values.ravel()
 
-    def is_sound(start: int, stop: int) -> bool:  # NaN fails both comparisons
-        return bool(
-            cells[start:stop].min() > -_LARGEST_VALUE and cells[start:stop].max() < _LARGEST_VALUE
-        )
+    # NaN fails both comparisons, unless fmin and fmax pass over it.
+    least, greatest = (np.fmin, np.fmax) if allow_missing else (np.minimum, np.maximum)
+
+    def is_sound(start: int, stop: int) -> bool:
+        low, high = least.reduce(cells[start:stop]), greatest.reduce(cells[start:stop])
+        return bool(low > -_LARGEST_VALUE and high < _LARGEST_VALUE)
 
     if all(run_blocks(is_sound, len(cells), _BLOCK_CELLS)):
         return

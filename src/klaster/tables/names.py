@@ -1,5 +1,6 @@
-"""Column names that do not collide."""
+"""Column names that do not collide, and spellings that name one category."""
 
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -33,3 +34,8 @@ def distinct_names(names: Iterable[str], *, ignore_case: bool = False) -> list[s
         used.add(spell(free))
         distinct.append(free)
     return distinct
+
+
+def loosely(text: str) -> str:
+    """Return what spellings share that differ only in case, spacing or a final period."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().removesuffix(".").split())

@@ -1,6 +1,7 @@
 """What a column is, judging by its name and its values. No answer depends on the rows' order."""
 
 import re
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -48,6 +49,7 @@ _RESULT = re.compile(  # a foreign clusterer goes by its class's name
     r"|centroid|median|ward|diana|farthest_pair|kmeans|two_step|mixture|[A-Z]\w+))?(_\d+)?"
 )
 _RESULT_DETAIL = re.compile(r"(distance|unusual|outlier_\w+|probability(_.+)?)(_\d+)?")
+_SCORE = re.compile(r"(factor|pc|canonical|dimension)_\d+(_\d+)?")
 _NUMBER_TEXT = r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?"
 _DATE_TEXT = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d{4}-[01]\d)([ T]\d.*)?"
 _NUMBER_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
@@ -72,6 +74,16 @@ def earlier_results(names: list[str]) -> set[str]:
         if _RESULT.fullmatch(name) or (found and _RESULT_DETAIL.fullmatch(name)):
             found.add(name)
     return found
+
+
+def earlier_scores(measures: Mapping[str, pd.Series]) -> set[str]:
+    """Return the factor scores and map coordinates that stand right of the measures they sum up.
+
+    Scores are centred, and never outnumber their variables. Others of that name are the data.
+    """
+    names = list(measures)
+    scores = [n for n in names if _SCORE.fullmatch(n) and (read_numbers(measures[n]) < 0).any()]
+    return set(scores) if scores and names.index(scores[0]) >= max(len(scores), 2) else set()
 
 
 def is_constant(low: float, high: float) -> bool:
@@ -139,8 +151,8 @@ def _nature_of_text(name: str, column: pd.Series) -> Nature:
             is_number = texts.str.fullmatch(_NUMBER_TEXT)
             if is_number.all():
                 return _nature_of_numbers(name, read_numbers(column))
-            is_code = texts.str.fullmatch(r"0\d+|\d{16,}")
-            if is_number.sum() >= max(0.8 * len(texts), 8) and not is_code.any():
+            are_most = is_number.sum() >= max(0.8 * len(texts), 8)
+            if are_most and not texts.str.fullmatch(r"0\d+|\d{16,}").any():
                 return "stray_text"
     if is_unique:
         return "unique_text"

@@ -1,6 +1,7 @@
 """Linear last steps that come from the covariance: scores for categories, and whitening."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -15,13 +16,20 @@ from klaster.tables.preparation.fitted import Preparation, Projection
 LEAST_SHARE = 0.02
 
 _NEGLIGIBLE_VARIANCE = 1e-11
+# A row of a few categories becomes thousands of indicators, so only so many are made at a time.
+_INDICATOR_CELLS = 1 << 23
 
 
 def coded_scatter(preparation: Preparation, values: Floats, weights: Floats) -> Scatter:
     """Summarise a block of rows, in the columns that the next linear step starts from."""
     if not preparation.projection:
         preparation = replace(preparation, metric="euclidean")  # builds the weights in
-    return scatter(preparation.apply(values), weights=weights)
+    step = max(_INDICATOR_CELLS // preparation.width, 1)
+    parts = (slice(start, start + step) for start in range(0, max(len(values), 1), step))
+    return reduce(
+        Scatter.merge,
+        (scatter(preparation.apply(values[part]), weights=weights[part]) for part in parts),
+    )
 
 
 def with_scores(preparation: Preparation, summary: Scatter) -> Preparation:
@@ -41,7 +49,8 @@ def with_scores(preparation: Preparation, summary: Scatter) -> Preparation:
             factors.append(1.0)
     covariance = summary.within * np.outer(factors, factors)
     # The rank comes from the correlations, since an unscaled measure can dwarf the categories.
-    rank = np.count_nonzero(_principal_axes(_correlations(covariance))[0] > _NEGLIGIBLE_VARIANCE)
+    with single_threaded_blas():
+        rank = np.sum(np.linalg.eigvalsh(_correlations(covariance)) > _NEGLIGIBLE_VARIANCE)
     axes = _principal_axes(covariance)[1][:, : max(rank, 1)]
     matrix, back = np.array(factors)[:, None] * axes, axes.T / factors
     is_mixed = any(variable.kind != "category" for variable in preparation.variables)

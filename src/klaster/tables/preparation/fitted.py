@@ -1,5 +1,6 @@
 """The fitted preparation: the same steps from table to matrix, for any rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -83,7 +84,7 @@ class Preparation:
     def __post_init__(self) -> None:
         if not self.scalings or self.missing not in ("drop", "pairwise", "impute"):
             raise ValueError("there are no variables, or no known treatment of missing values")
-        if self.projection and len(self.projection.matrix) != sum(self._widths):
+        if self.projection and len(self.projection.matrix) != self.width:
             raise ValueError("the projection does not fit the variables")
 
     @classmethod
@@ -123,6 +124,11 @@ class Preparation:
         ]
 
     @property
+    def width(self) -> int:
+        """The number of columns before any projection: measures and indicators."""
+        return sum(self._widths)
+
+    @property
     def axis_weights(self) -> Floats:
         """The weights that the metric has yet to apply. Coordinates have theirs built in."""
         if self._folds_weights:
@@ -160,17 +166,16 @@ class Preparation:
         """Turn what `read` returned, which may since be jittered or shuffled, into the matrix."""
         centre, factor = self._affine()
         matrix = np.empty((len(values), len(self.axes)))
+        is_last = not (self.projection or any(self._is_expanded))
 
         def fill(start: int, stop: int) -> None:
-            block = self._shaped(values[start:stop])
-            block -= centre
+            block = reshaped(values[start:stop], self.scalings)
+            block = np.subtract(block, centre, out=matrix[start:stop] if is_last else None)
             block *= factor
-            block = self._expanded(block)
-            if self.projection:
-                block = multiply_rows(block, self.projection.matrix) + self.projection.shift
-            matrix[start:stop] = block
+            if not is_last:
+                matrix[start:stop] = self._projected(self._expanded(block))
 
-        run_blocks(fill, len(values), block_rows(sum(self._widths)))
+        run_blocks(fill, len(values), block_rows(self.width))
         return matrix
 
     def original(self, matrix: Floats) -> pd.DataFrame:
@@ -227,23 +232,38 @@ class Preparation:
         ]
         return np.array([step.centre for step in self.scalings]), np.array(factors)
 
-    def _shaped(self, values: Floats) -> Floats:
-        shaped = values.copy()
-        for column, step in zip(shaped.T, self.scalings, strict=True):
-            if step.fill is not None:
-                column[np.isnan(column)] = step.fill
-            if step.shape:
-                column[:] = step.shape.apply(column)
-        return shaped
-
     def _expanded(self, block: Floats) -> Floats:
         """Replace each category's code by an indicator for each level."""
         if not any(self._is_expanded):
             return block
-        expanded = np.repeat(block, self._widths, axis=1)
-        levels = np.concatenate([np.arange(width) for width in self._widths])
-        is_indicator = np.repeat(self._is_expanded, self._widths) & ~np.isnan(expanded)
-        return np.where(is_indicator, np.rint(expanded) == levels, expanded)
+        expanded = np.zeros((len(block), self.width))
+        parts = np.split(expanded, np.cumsum(self._widths)[:-1], axis=1)
+        for part, column, is_expanded in zip(parts, block.T, self._is_expanded, strict=True):
+            if is_expanded:
+                codes = np.rint(column)
+                known = np.flatnonzero((codes >= 0) & (codes < part.shape[1]))
+                part[known, codes[known].astype(np.int64)] = 1
+                part[np.isnan(column)] = np.nan
+            else:
+                part[:, 0] = column
+        return expanded
+
+    def _projected(self, block: Floats) -> Floats:
+        step = self.projection
+        return multiply_rows(block, step.matrix) + step.shift if step else block
+
+
+def reshaped(values: Floats, steps: Sequence[Scaling]) -> Floats:
+    """Fill each column's gaps and change its shape, in a copy if that alters any."""
+    changed = [(at, step) for at, step in enumerate(steps) if step.shape or step.fill is not None]
+    shaped = values.copy() if changed else values
+    for place, step in changed:
+        column = shaped[:, place]
+        if step.fill is not None:
+            column[np.isnan(column)] = step.fill
+        if step.shape:
+            column[:] = step.shape.apply(column)
+    return shaped
 
 
 def usable_rows(values: Floats, missing: str) -> Flags:

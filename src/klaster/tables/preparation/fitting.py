@@ -1,6 +1,6 @@
 """Fit a preparation: decisions from a sample, sums from mergeable summaries of all rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from numbers import Integral
@@ -15,7 +15,7 @@ from klaster.kernels.threads import run_blocks
 from klaster.tables.preparation import shapes
 from klaster.tables.preparation.clues import is_constant
 from klaster.tables.preparation.coordinates import coded_scatter, with_scores, with_whitening
-from klaster.tables.preparation.fitted import CODE_METRICS, Preparation, Scaling
+from klaster.tables.preparation.fitted import CODE_METRICS, Preparation, Scaling, reshaped
 from klaster.tables.preparation.shapes import Distribution
 from klaster.tables.preparation.variables import Variable, block_rows
 
@@ -53,7 +53,7 @@ class OrderedRows:
     def sample(self) -> tuple[Floats, Floats]:
         """Return the values and case weights of the `picked` rows."""
         picked = self.picked()
-        return self.values[picked], self.weights[picked]
+        return self.values.take(picked, axis=0), self.weights[picked]
 
     def summarise(self, summary: Callable[[Floats, Floats], Summary]) -> Summary:
         """Call `summary` on each block's values and case weights, and merge the results."""
@@ -79,33 +79,40 @@ def fit_preparation(
     bins: int = 5,
 ) -> Preparation:
     """Fit the steps to `rows`, in one to three passes. `prepare` describes the options."""
-    scale = _scale_in_force(choose("scale", scale, SCALES), metric)
+    scale = choose("scale", scale, SCALES)
+    if scale == "auto" and metric in ("hamming", "jaccard", "canberra"):
+        scale = "none"  # centring would erase the zeros that these metrics count from
     if not isinstance(bins, Integral) or bins < 2:
         raise KlasterError(f"The number of bins must be a whole number from 2, not {bins}.")
     if metric == "minkowski" and p == np.inf:
         metric, p = "chebyshev", 2.0
-    raw = rows.summarise(_moments)
+    raw = rows.summarise(partial(_moments, ()))
+    if empty := [each for each, n in zip(variables, raw.weight[0], strict=True) if not n]:
+        raise KlasterError(f"Column '{empty[0].name}' has no value in any row that is used.")
     sample, sample_weights = rows.sample()
     weights = np.ones(len(variables)) if variable_weights is None else variable_weights
-    samples, steps = [], []
+
+    def sampled(place: int) -> Distribution:
+        column = Distribution(sample[:, place].copy(), sample_weights)
+        if (gaps := np.isnan(column.cells)).all():  # so sparse that the sample missed it
+            return Distribution(raw.low[:, place], np.ones(1))
+        return column.where(~gaps) if gaps.any() else column
+
+    steps = []
     for place, variable in enumerate(variables):
-        if not raw.weight[0, place]:
-            raise KlasterError(f"Column '{variable.name}' has no value in any row that is used.")
-        column = Distribution.of(sample[:, place], sample_weights)
-        if not len(column.values):  # so sparse that the sample missed it
-            column = Distribution(raw.low[:, place], np.ones(1))
+        column = partial(sampled, place)
         shape = _shape(variable, column, scale, float(raw.low[0, place]), bins)
-        fill = _typical(variable, column) if missing == "impute" else None
+        fill = _typical(variable, column()) if missing == "impute" else None
         steps.append(Scaling(variable, fill, shape, weight=float(weights[place])))
-        samples.append(column)
 
     shaped = raw
     if any(step.shape for step in steps):
-        shaped = rows.summarise(partial(_shaped_moments, [step.shape for step in steps]))
+        shaped = rows.summarise(partial(_moments, [replace(step, fill=None) for step in steps]))
     divisor = "range" if metric == "gower" else scale
+    summaries = np.vstack([shaped.low, shaped.high, shaped.mean, shaped.variance]).T.tolist()
     for place, step in enumerate(steps):
         if step.variable.kind != "category":
-            centre, spread = _centre_and_spread(divisor, shaped, place, samples[place])
+            centre, spread = _centre_and_spread(divisor, summaries[place], partial(sampled, place))
             steps[place] = replace(step, centre=centre, spread=spread)
     fitted = Preparation(tuple(steps), scale, missing, metric, float(p))
     if fitted.has_categories and metric not in (*CODE_METRICS, "jaccard"):
@@ -120,32 +127,19 @@ def fit_preparation(
     return fitted
 
 
-def _scale_in_force(scale: str, metric: str) -> str:
-    """Centring would erase the zeros that Jaccard's and Canberra's metrics count from."""
-    return "none" if scale == "auto" and metric in ("hamming", "jaccard", "canberra") else scale
-
-
-def _moments(values: Floats, weights: Floats) -> Moments:
-    return moments(values, weights=weights)
-
-
-def _shaped_moments(changes: list[shapes.Shape | None], values: Floats, weights: Floats) -> Moments:
-    shaped = values.copy()
-    for column, shape in zip(shaped.T, changes, strict=True):
-        if shape:
-            column[:] = shape.apply(column)
-    return moments(shaped, weights=weights)
+def _moments(steps: Sequence[Scaling], values: Floats, weights: Floats) -> Moments:
+    return moments(reshaped(values, steps), weights=weights)
 
 
 def _shape(
-    variable: Variable, sample: Distribution, scale: str, least: float, bins: int
+    variable: Variable, sample: Callable[[], Distribution], scale: str, least: float, bins: int
 ) -> shapes.Shape | None:
     if variable.kind == "category":
         return None
     if scale == "rank":
-        return shapes.fit_rank(sample)
+        return shapes.fit_rank(sample())
     if scale == "bins":
-        return shapes.fit_bins(sample, bins)
+        return shapes.fit_bins(sample(), bins)
     if variable.kind != "measure":
         return None
     if scale == "log" and least < 0:
@@ -154,33 +148,33 @@ def _shape(
             "logarithm. Use --scale auto, which logs only the columns that need it, or rank."
         )
     if scale == "log":
-        return shapes.fit_log(sample, least)
-    return shapes.log_if_skewed(sample, least) if scale == "auto" else None
+        return shapes.fit_log(sample(), least)
+    return shapes.log_if_skewed(sample(), least) if scale == "auto" and least >= 0 else None
 
 
 def _typical(variable: Variable, sample: Distribution) -> float:
     """Return the commonest category, or the median."""
     if variable.kind == "category":
-        return float(sample.values[sample.mass.argmax()])
+        values, mass = sample.counted
+        return float(values[mass.argmax()])
     median = float(sample.quantiles(np.array([0.5]))[0])
     return float(np.floor(median)) if variable.levels else median
 
 
 def _centre_and_spread(
-    scale: str, summary: Moments, place: int, sample: Distribution
+    scale: str, summary: list[float], sample: Callable[[], Distribution]
 ) -> tuple[float, float]:
-    low, high = float(summary.low[0, place]), float(summary.high[0, place])
+    low, high, mean, variance = summary
     if scale in ("none", "rank", "bins"):
         return 0.0, 1.0
     if scale == "decimal":
         return 0.0, float(10 ** (np.floor(np.log10(max(-low, high) or 0.1)) + 1))
     if is_constant(low, high):
         return low, 1.0
-    variance = float(summary.variance[0, place])
     deviation = variance**0.5 if variance > 0 else high - low  # squares can underflow
     if scale == "range":
         return low, high - low
     if scale == "robust":  # with over half the rows at one value, the quartiles may coincide
-        lower, median, upper = sample.quantiles(np.array([0.25, 0.5, 0.75])).tolist()
+        lower, median, upper = sample().quantiles(np.array([0.25, 0.5, 0.75])).tolist()
         return median, upper - lower or deviation
-    return float(summary.mean[0, place]), deviation
+    return mean, deviation

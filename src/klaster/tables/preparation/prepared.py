@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ class Prepared:
 
 
 def prepare(
-    data: Any,
+    table: Any,
     *,
     columns: Any = None,
     exclude: Any = None,
@@ -99,7 +100,7 @@ def prepare(
 
     Parameters
     ----------
-    data
+    table
         A pandas or Polars DataFrame, or a 2-D array.
     columns, exclude
         The columns to cluster on, whatever they hold; or those to ignore.
@@ -126,7 +127,7 @@ def prepare(
         The metric that the matrix is for, by its own name, and Minkowski's power. Gower's,
         Hamming's and Jaccard's use categories by default.
     """
-    table = named_table(data)
+    table = named_table(table)
     treatment = choose("treatment of missing values", missing, TREATMENTS)
     roles = assign_roles(
         table,
@@ -151,8 +152,8 @@ def prepare(
         weights = pd.Series(read_weights(table[roles.weights]), table.index)
     has_weight = as_weights(weights, len(table)) > 0
     missing = "drop" if treatment == "auto" else treatment
-    kept = usable_rows(values, missing) & has_weight
     gaps = count_gaps(values, roles.variables)
+    kept = usable_rows(values, missing) & has_weight if gaps else has_weight
     refuse_costly_gaps(gaps, len(table), int(kept.sum()), is_guarded=treatment == "auto")
     left_out = count_left_out(kept, has_weight)
 
@@ -193,10 +194,10 @@ def shown_columns(roles: Roles, read: Mapping[Variable, Floats]) -> pd.DataFrame
 def weigh_variables(roles: Roles, given: Any) -> tuple[Roles, Floats]:
     """Check the variable weights. A variable of weight 0 only describes the clusters."""
     weights = column_weights(given, pd.Index([variable.name for variable in roles.variables]))
-    idle = tuple(v for v, weight in zip(roles.variables, weights, strict=True) if not weight)
+    idle = tuple(compress(roles.variables, weights == 0))
     table = roles.table.copy()
     table.loc[[variable.name for variable in idle]] = "describes", "no_weight"
-    variables = tuple(variable for variable in roles.variables if variable not in idle)
+    variables = tuple(compress(roles.variables, weights))
     return Roles(table, variables, roles.describing + idle), weights[weights > 0]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from klaster.errors import KlasterError, choose, listing
 from klaster.kernels.threads import run_tasks
-from klaster.tables.preparation.clues import Nature, earlier_results, nature_of
+from klaster.tables.preparation.clues import Nature, earlier_results, earlier_scores, nature_of
 from klaster.tables.preparation.variables import Variable, spell, spelled_levels
 
 Role = Literal["clustered", "describes", "label", "weights", "set_aside"]
@@ -39,6 +39,12 @@ REASONS = {
 
 _MEASURES = {"measure", "ordered"}
 _DESCRIBING = {"two_valued", "category"}
+_NAMED_ROLES: dict[str, tuple[Role, str]] = {
+    "columns": ("clustered", "named"),
+    "exclude": ("set_aside", "excluded"),
+    "label": ("label", "named"),
+    "weights": ("weights", "named"),
+}
 
 
 @dataclass(frozen=True)
@@ -98,11 +104,12 @@ def assign_roles(
     orders = _orders(table, ordered)
     declared = dict.fromkeys(_matched(table, categorical), "category")
     declared |= dict.fromkeys(orders, "ordered")
-    results = earlier_results(list(table.columns))
     unused = [name for name, option in option_of.items() if option != "columns"]
     judged = dict(table.drop(columns=unused).items())
     natures = dict(zip(judged, run_tasks(nature_of, judged.values()), strict=True))
     natures |= {name: nature for name, nature in (known or {}).items() if name in natures}
+    measures = {name: judged[name] for name, nature in natures.items() if nature == "measure"}
+    results = earlier_results(list(table.columns)) | earlier_scores(measures)
     kinds = natures | dict.fromkeys(results - set(option_of), "earlier_result") | declared
 
     n_measures = sum(kinds[name] in _MEASURES for name in natures)
@@ -142,19 +149,12 @@ def assign_roles(
     return assigned
 
 
-_NAMED_ROLES: dict[str, tuple[Role, str]] = {
-    "columns": ("clustered", "named"),
-    "exclude": ("set_aside", "excluded"),
-    "label": ("label", "named"),
-    "weights": ("weights", "named"),
-}
-
-
 def _matched(table: pd.DataFrame, given: Any) -> list[str]:
     if given is None:
         return []
     names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return [choose("column", name, table.columns) for name in names]
+    exact = set(table.columns)  # spares a wide table a search for each name
+    return [str(n) if str(n) in exact else choose("column", n, table.columns) for n in names]
 
 
 def _named_columns(table: pd.DataFrame, given: dict[str, Any]) -> dict[str, str]:

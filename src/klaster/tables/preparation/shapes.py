@@ -1,10 +1,11 @@
 """Changes to the shape of a variable's distribution: logarithms, ranks and bins."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from klaster.arrays import Floats
+from klaster.arrays import Flags, Floats
 
 STRONG_SKEW = 1.5
 SYMMETRIC_SKEW = 1.0
@@ -15,36 +16,40 @@ _OFFSET_QUANTILES = np.array([0, 0.05, 0.1, 0.25, 0.5])
 
 @dataclass(frozen=True)
 class Distribution:
-    """The sorted distinct `values` of a variable, and the case weight at each."""
+    """A variable's `cells` without gaps, and their case `weights`."""
 
-    values: Floats
-    mass: Floats
+    cells: Floats
+    weights: Floats
 
-    @classmethod
-    def of(cls, column: Floats, weights: Floats) -> "Distribution":
-        """Count the values that are not missing."""
-        present = column == column
-        values, places = np.unique(column[present], return_inverse=True)
-        return cls(values, np.bincount(places, weights[present]).astype(np.float64))
+    @cached_property
+    def counted(self) -> tuple[Floats, Floats]:
+        """The sorted distinct values, and the weight at each. Most scales never need the sort."""
+        values, places = np.unique(self.cells, return_inverse=True)
+        return values, np.bincount(places, self.weights).astype(np.float64)
+
+    def where(self, kept: Flags) -> "Distribution":
+        """Keep some of the cells."""
+        return Distribution(self.cells[kept], self.weights[kept])
 
     def quantiles(self, shares: Floats) -> Floats:
         """Interpolate as R and NumPy do by default, on rows repeated by their weights."""
-        ends = np.cumsum(self.mass)
+        values, mass = self.counted
+        ends = np.cumsum(mass)
         places = shares * max(ends[-1] - 1, 0)
         below = np.floor(places)
         found = np.searchsorted(ends, [below, below + 1], "right").clip(max=len(ends) - 1)
-        low, high = self.values[found]
+        low, high = values[found]
         quantiles: Floats = low + (places - below) * (high - low)
         return quantiles
 
     def skewness(self, offset: float | None = None) -> float:
         """Return the skewness of the values, or of their logarithms after adding `offset`."""
-        values = self.values if offset is None else np.log(self.values + offset)
-        deviations = values - np.average(values, weights=self.mass)
+        values = self.cells if offset is None else np.log(self.cells + offset)
+        deviations = values - np.average(values, weights=self.weights)
         deviations /= np.abs(deviations).max() or 1
         squares = deviations * deviations
-        variance = np.average(squares, weights=self.mass) or 1
-        return float(np.average(squares * deviations, weights=self.mass) / variance**1.5)
+        variance = np.average(squares, weights=self.weights) or 1
+        return float(np.average(squares * deviations, weights=self.weights) / variance**1.5)
 
 
 @dataclass(frozen=True)
@@ -126,18 +131,17 @@ def fit_log(sample: Distribution, least: float) -> Log:
     """
     if least > 0 and sample.skewness(0) > -SYMMETRIC_SKEW:
         return Log(0.0, least / 4)
-    is_positive = sample.values > 0
-    if not is_positive.any():
+    positive = sample.where(sample.cells > 0)
+    if not len(positive.cells):
         return Log(1.0, 0.25)
-    positive = Distribution(sample.values[is_positive], sample.mass[is_positive])
     offsets = positive.quantiles(_OFFSET_QUANTILES)
     offset = float(min(offsets, key=lambda offset: abs(sample.skewness(offset))))
     return Log(offset, (least + offset) / 4)
 
 
 def log_if_skewed(sample: Distribution, least: float) -> Log | None:
-    """Return a logarithm if the variable is strongly skewed and it makes it about symmetric."""
-    if least < 0 or sample.skewness() <= STRONG_SKEW:
+    """Return a logarithm if it makes a strongly skewed, non-negative variable about symmetric."""
+    if sample.skewness() <= STRONG_SKEW:
         return None
     log = fit_log(sample, least)
     return log if abs(sample.skewness(log.offset)) < SYMMETRIC_SKEW else None
@@ -145,20 +149,22 @@ def log_if_skewed(sample: Distribution, least: float) -> Log | None:
 
 def fit_rank(sample: Distribution) -> Rank:
     """Fit percentiles: exact for up to a thousand distinct values, else interpolated."""
-    shares = (np.cumsum(sample.mass) - sample.mass / 2) / sample.mass.sum()
+    values, mass = sample.counted
+    shares = (np.cumsum(mass) - mass / 2) / mass.sum()
     if len(shares) <= _MOST_KNOTS:
-        return Rank(sample.values, shares)
+        return Rank(values, shares)
     above = np.searchsorted(shares, np.linspace(0, 1, _MOST_KNOTS // 2))
     knots = np.unique(np.append(above, above - 1).clip(0, len(shares) - 1))
-    return Rank(sample.values[knots], shares[knots])
+    return Rank(values[knots], shares[knots])
 
 
 def fit_bins(sample: Distribution, count: int) -> Bins:
     """Fit `count` bins of equal weight, or fewer where values are tied."""
-    upper = np.searchsorted(sample.values, sample.quantiles(np.arange(1, count) / count), "right")
-    upper = np.unique(upper.clip(max=len(sample.values) - 1))
+    values, mass = sample.counted
+    upper = np.searchsorted(values, sample.quantiles(np.arange(1, count) / count), "right")
+    upper = np.unique(upper.clip(max=len(values) - 1))
     upper = upper[upper > 0]
-    edges = (sample.values[upper - 1] + sample.values[upper]) / 2
-    bins = np.searchsorted(upper, np.arange(len(sample.values)), "right")
-    means = np.bincount(bins, sample.mass * sample.values) / np.bincount(bins, sample.mass)
+    edges = (values[upper - 1] + values[upper]) / 2
+    bins = np.searchsorted(upper, np.arange(len(values)), "right")
+    means = np.bincount(bins, mass * values) / np.bincount(bins, mass)
     return Bins(edges, means)

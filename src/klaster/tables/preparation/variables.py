@@ -11,7 +11,7 @@ from klaster.arrays import Flags, Floats, Ints
 from klaster.errors import KlasterError, choose, listing
 from klaster.kernels.threads import run_blocks
 from klaster.tables.inputs import as_frame, as_matrix, name_row
-from klaster.tables.names import distinct_names
+from klaster.tables.names import distinct_names, loosely
 
 Kind = Literal["measure", "date", "ordered", "category"]
 
@@ -59,7 +59,11 @@ class Variable:
         loose = {loosely(level): place for level, place in exact.items()}
         places = np.array([exact.get(text, loose.get(loosely(text), -1)) for text in found], float)
         values: Floats = np.append(places, np.nan)[codes]
-        _refuse_cells(column, values < 0, f"among the known categories ({listing(self.levels)})")
+        if (is_new := values < 0).any():
+            new = ",".join([text for text, at in zip(found, places, strict=True) if at < 0][:10])
+            wanted = f"among the known categories ({listing(self.levels)})"
+            way_out = f'Correct it, or count it as missing with --missing-codes "{new}"'
+            _refuse_cells(column, is_new, wanted, way_out)
         return values
 
 
@@ -127,11 +131,6 @@ def spell(level: object) -> str:
     return f"{level:.0f}" if is_whole else str(level).strip()
 
 
-def loosely(text: str) -> str:
-    """Return what spellings that differ only in case or spacing have in common."""
-    return " ".join(text.casefold().split())
-
-
 def _find(name: str, table: pd.DataFrame) -> str:
     if name in table.columns:
         return name
@@ -144,11 +143,13 @@ def _find(name: str, table: pd.DataFrame) -> str:
         ) from error
 
 
-def _refuse_cells(column: pd.Series, unread: Flags, wanted: str) -> None:
+def _refuse_cells(
+    column: pd.Series, unread: Flags, wanted: str, way_out: str = "Correct that cell, or empty it"
+) -> None:
     suspects = np.flatnonzero(unread & column.notna().to_numpy())
-    for row, cell in zip(suspects.tolist(), column.iloc[suspects], strict=True):
-        if spell(cell):
-            raise KlasterError(
-                f"Column '{column.name}' has '{spell(cell)}' in {name_row(column.index, row)}, "
-                f"which is not {wanted}. Correct that cell, or empty it."
-            )
+    if rows := suspects[[bool(spell(cell)) for cell in column.iloc[suspects]]].tolist():
+        more = f" (and {len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
+        raise KlasterError(
+            f"Column '{column.name}' has '{spell(column.iloc[rows[0]])}' in "
+            f"{name_row(column.index, rows[0])}{more}, which is not {wanted}. {way_out}."
+        )

@@ -8,6 +8,7 @@ import pandas as pd
 from klaster.arrays import Floats
 from klaster.errors import KlasterError, choose
 from klaster.kernels.scatter import Scatter, scatter
+from klaster.tables.names import loosely
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.fitting import fit_preparation
 from klaster.tables.preparation.prepared import (
@@ -17,7 +18,6 @@ from klaster.tables.preparation.prepared import (
     weigh_variables,
 )
 from klaster.tables.preparation.roles import assign_roles
-from klaster.tables.preparation.variables import loosely
 from klaster.tables.reading.options import ReadOptions
 from klaster.workflows.analysis.findings import Intake
 from klaster.workflows.analysis.loading import reduced_preparation, require_two_rows

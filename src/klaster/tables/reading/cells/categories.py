@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from klaster.arrays import Ints
+from klaster.tables.names import loosely
 from klaster.tables.reading.cells.numbers import matches
 
 # With more different values than this, a column holds names, and names that differ stay apart.
@@ -35,7 +36,7 @@ def usual_spellings(texts: pa.Array, frequencies: Ints) -> dict[str, str]:
             counts[text] += count
     spellings = defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], len(text), text)):
-        spellings[_key(text)].append(text)
+        spellings[loosely(text)].append(text)
     if len(spellings) > max(3, counts.total() / 2):
         return {}
     return {text: usual for usual, *others in spellings.values() for text in others}
@@ -47,7 +48,3 @@ def respelled(cells: pa.Array, changes: dict[str, str]) -> pa.Array:
         return cells
     places = pc.index_in(cells, pa.array(list(changes)))
     return pc.coalesce(pc.take(pa.array(list(changes.values())), places), cells)
-
-
-def _key(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().removesuffix(".").split())
