@@ -74,8 +74,10 @@ FORMS = {
     "currency": CLEAN.replace("1.5", "$1.50").replace("-", "-$"),
     "percent": SEMICOLONS.replace("5\n", "5 %\n"),
     "titles": "Towns, 2024\nExported:,today\n\n" + CLEAN,
+    "comments": "# Towns\n# in the north, east, and south\n" + CLEAN,
     "group names": "Place,Measures,\n" + CLEAN,
     "units": CLEAN.replace("income\n", "income\n,km²,EUR\n"),
+    "no units": CLEAN.replace("income\n", "income\n,-,-\n"),
     "empty rows": "\n" + CLEAN.replace("\nKeila", "\n\n,,\n  \nKeila") + ",,\n\n",
     "empty columns": "".join(f",{row.replace(',', ',,', 1)},\n" for row in ROWS),
     "totals": CLEAN + "Total,53,1241.75\n",
@@ -178,6 +180,11 @@ def test_dates(read, spelling):
     assert source.original["date"].tolist() == days.strftime(spelling).tolist()
 
 
+def test_day_numbers_are_dates_only_under_a_dates_name(read):
+    table = read("joined,OrderDate,income,update\n45296,45296,45296,45296\n").table
+    assert table.iloc[0].tolist() == [pd.Timestamp("2024-01-05")] * 2 + [45296] * 2
+
+
 def test_an_ambiguous_date_is_stated_and_can_be_turned(read):
     text = "when,v\n01/02/2024,1\n"
     assert "day first" in str(read(text).decisions[-1])
@@ -252,6 +259,28 @@ def test_a_sheet_as_people_lay_it_out(tmp_path):
 def test_typed_percentages_join_a_sheets_real_ones(tmp_path):
     path = save_book(tmp_path / "a.xlsx", {"Data": [["share"], [0.12], ["15%"], [0.5]]})
     assert kl.read_table(path)["share"].tolist() == [0.12, 0.15, 0.5]
+
+
+@pytest.mark.parametrize("suffix", ["xls", "xlsm", "xlsb"])
+def test_other_excel_formats(tmp_path, suffix):
+    """LibreOffice saved the first two, with formulas and an error; pyxlsbwriter the third."""
+    path = Path(__file__).parent / "workbooks" / f"towns.{suffix}"
+    expected = {
+        "town": ["Jõgeva", "Тверь", "北京", "Elva"],
+        "code": ["007", "012", "120", "300"],
+        "founded": pd.to_datetime(["1938-05-01", "1990-07-17", "2001-01-31", "1938-05-02"]),
+        "size": [12, 7, NAN, 4],
+        "share": [0.24, 0.14, 0.5, 0.08],
+        "coastal": [False, False, True, False],
+    }
+    source = kl.read_source(path)
+    assert_frame_equal(source.table, pd.DataFrame(expected))
+    assert source.place(0) == "row 4"
+    kl.write_rows(source, pd.DataFrame({"cluster": [1, 1, 2, 2]}), tmp_path / "out.xlsx")
+    assert_frame_equal(kl.read_table(tmp_path / "out.xlsx").iloc[:, :-1], source.table)
+    (tmp_path / path.name).write_bytes(path.read_bytes()[:2500])
+    with pytest.raises(kl.KlasterError, match="cut off"):
+        kl.read_table(tmp_path / path.name)
 
 
 def test_ods(tmp_path):

@@ -43,6 +43,15 @@ def new_workbook(path: Path) -> Iterator[Any]:
     path.write_bytes(packed.getbuffer())
 
 
+def require_sheet_room(n_rows: int, n_columns: int) -> None:
+    """Refuse a table that a sheet cannot hold under a row of names."""
+    if n_rows >= _SHEET_ROWS or n_columns > _SHEET_COLUMNS:
+        raise KlasterError(
+            f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns, and the table has "
+            f"{n_rows:,} and {n_columns:,}. Write it as CSV or Parquet."
+        )
+
+
 def write_sheet(
     workbook: Any,
     sheet: Any,
@@ -66,11 +75,7 @@ def write_sheet(
     number_formats
         An Excel format code, or None, for each column.
     """
-    if first_row + len(table) >= _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
-        raise KlasterError(
-            f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns, and the table has "
-            f"{len(table):,} and {table.shape[1]:,}. Write it as CSV or Parquet."
-        )
+    require_sheet_room(first_row + len(table), table.shape[1])
     bold = workbook.add_format({"bold": True, "bottom": 1})
     styles = {
         kind: workbook.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from klaster.errors import KlasterError, choose
+from klaster.errors import KlasterError, listing
 from klaster.tables.names import free_names
 from klaster.tables.reading.source import Form, Format, Source
 from klaster.tables.writing.atomic import Location, atomic_output
@@ -18,7 +18,8 @@ from klaster.tables.writing.workbook import write_xlsx
 FORMATS: tuple[Format, ...] = ("csv", "xlsx", "sav", "parquet")
 
 _WRITERS = {"csv": write_csv, "xlsx": write_xlsx, "sav": write_sav, "parquet": write_parquet}
-_TEXT_SUFFIXES = (".tsv", ".txt")
+_SUFFIXES: dict[str, Format] = {f".{name}": name for name in FORMATS}
+_SUFFIXES |= {".tsv": "csv", ".txt": "csv"}
 
 
 def write_table(table: pd.DataFrame, path: Location, form: Form | None = None) -> None:
@@ -60,15 +61,12 @@ def write_rows(source: Source, added: pd.DataFrame, path: Location) -> None:
 
 def format_of(path: Location) -> Format:
     """Return the format that an output's suffix asks for, or refuse it."""
-    suffix = Path(path).suffix.lower()
-    if suffix in _TEXT_SUFFIXES:
-        return "csv"
-    if suffix[1:] not in FORMATS:
-        raise KlasterError(
-            f"Cannot tell which format '{path}' should have. End the name with .csv, .tsv, .txt, "
-            ".xlsx, .sav or .parquet."
-        )
-    return choose("format", suffix[1:], FORMATS)
+    if found := _SUFFIXES.get(Path(path).suffix.lower()):
+        return found
+    raise KlasterError(
+        f"Cannot tell which format '{path}' should have. End the name with one of: "
+        f"{listing(_SUFFIXES)}."
+    )
 
 
 def has_plain_index(table: pd.DataFrame) -> bool:

@@ -20,7 +20,11 @@ _DATE = (
     rf"|({_DAY}[- ]?)?{_MONTH}[- ]?({_YEAR}|\d\d)|{_MONTH} {_DAY}(st|nd|rd|th)?,? {_YEAR})"
     r"(,?[ T]+\d\d?:\d\d[\d:.]*( ?[ap]m)?( ?(Z|UTC|[-+]\d\d:?(\d\d)?))?)?$"
 )
-_DATE_NAME = re.compile(r"(?i)((?<![a-z])|(?-i:(?=D)))(date|day)(?![a-z])|дата|kuupäev|日期")
+_DATE_NAME = re.compile(
+    r"(?i)((?<![a-z])|(?-i:(?=[A-Z])))"
+    r"(date|day|dob|birthday|born|joined|created|updated|registered|hired|signup)"
+    r"(?![a-z])|дата|kuupäev|日期"
+)
 _SERIAL_DAYS = (18_264, 55_153)  # the years 1950 to 2050
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]"
 

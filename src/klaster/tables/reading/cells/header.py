@@ -78,15 +78,17 @@ def find_header(top: Cells) -> int | None:
         lone = start < len(filled) and words[start] and not _recurs(top, start, used & ~numeric)
         return start if lone else None
     named = above[:1] + [row for row in above[1:] if not _are_units(top, row)]
-    return max(named, key=lambda row: len(set(top.texts[row, used]) - {""}))
+    uncommented = [row for row in named if not top.texts[row, 0].startswith("# ")]
+    return max(uncommented or named, key=lambda row: len(set(top.texts[row, used]) - {""}))
 
 
 def find_start(top: Cells, header: int) -> int:
     """Return the first row of data, after any rows of units or descriptions below the names."""
     numeric, row = top.numeric, header + 1
     while row < min(header + 4, len(top.texts) - 1):
-        words = top.is_word[row, numeric].sum()
-        if top.is_value[row, numeric].any() or not (words > 1 or _are_units(top, row)):
+        are_dashes = not "".join(top.texts[row]).strip("-–—")  # for "no unit"
+        is_remark = top.is_word[row, numeric].sum() > 1 or are_dashes or _are_units(top, row)
+        if top.is_value[row, numeric].any() or not is_remark:
             break
         row += 1
     return row
