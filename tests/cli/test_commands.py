@@ -42,6 +42,13 @@ def modules_after(*arguments):
     return set(done.stdout.splitlines()[-1].split())
 
 
+@pytest.mark.parametrize("line", ["--help", "analyze -h"])
+def test_a_flag_shows_no_type(line):
+    shown = klaster(line).stdout
+    assert "Show this message" in shown
+    assert "bool" not in shown
+
+
 def test_help_imports_nothing_slow():
     assert not {"numpy", "pandas"} & modules_after("analyze", "--help")
 
@@ -128,9 +135,11 @@ def test_a_mixture_writes_its_probabilities():
 
 
 def test_compare():
-    result = klaster(f"compare states.csv --methods ward,kmeans --outcome rape {QUICK}")
+    result = klaster(
+        f"compare states.csv --methods ward,kmeans --outcome rape --format xlsx {QUICK}"
+    )
     assert "Cophenetic" in result.stdout
-    rows = kl.read_table("states-klaster-compare/clusters.csv")
+    rows = kl.read_table("states-klaster-compare/clusters.xlsx")
     assert rows["cluster_ward"].max() == rows["cluster_kmeans"].max()
     results = json.loads(Path("states-klaster-compare/results.json").read_text("utf-8"))
     assert {"methods", "adjusted_rand", "explained_outcome"} <= set(results["tables"])
@@ -146,17 +155,33 @@ def test_compare():
         ("analyze states.csv --out states.csv", "is a file"),
         ("analyze states.csv --figures gif", "png, svg, pdf"),
         ("analyze states.csv --variable-weights murder", "name=number"),
-        (f"analyze states.csv --method kmeans --save newick {QUICK}", "makes no tree"),
+        ("analyze absent.csv --method kmeans --save newick", "makes no tree"),
+        ("analyze absent.csv --n-init 3 --init ward --save schedule", "makes no tree"),
+        ("analyze absent.csv --metric precomputed --save centres", "a matrix has none"),
+        ("analyze absent.csv --k 4 --merge 1,2 --names 4=last", "Unknown cluster '4'"),
+        ("analyze absent.csv --merge 2", "at least two"),
+        ("analyze absent.csv --names 1=a,2=a", "Two clusters would be named"),
+        ("analyze absent.csv --init best", "Unknown --init value"),
+        ("analyze states.csv --branch Atlantis", "Unknown clustered row"),
+        ("compare states.csv --methods average,ward --metric cosine", "needs Euclidean"),
+        ("compare states.csv --methods ward,dbscan", "by itself"),
         ("assign states.csv states.csv", "not a model"),
         ("assign model.json states.csv --out states.csv", "is the input"),
         ("compare states.csv --against region", "Unknown column 'region'"),
     ],
 )
-def test_a_mistake_exits_with_2_and_writes_nothing(line, cause):
+def test_a_mistake_exits_with_2_before_clustering_and_writes_nothing(line, cause, monkeypatch):
+    monkeypatch.setattr("klaster.workflows.analysis.analyze.Study", None)
     result = klaster(line, status=2)
     assert cause in result.stderr
     assert not result.stdout
     assert [path.name for path in Path().iterdir()] == ["states.csv"]
+
+
+@pytest.mark.parametrize("command", ["analyze", "compare"])
+def test_rows_that_would_replace_the_input_are_refused_before_reading(command):
+    Path("clusters.csv").write_bytes(b"")
+    assert "is the input" in klaster(f"{command} clusters.csv --out .", status=2).stderr
 
 
 def test_an_interrupted_run_leaves_the_earlier_files_whole(monkeypatch):
@@ -199,6 +224,11 @@ def test_a_bad_cell_is_named_by_the_files_own_row_number():
     assert "'c' in row 6," in klaster("assign out/model.json new.csv", status=2).stderr
     for line in ("analyze shops.csv", "anova shops.csv --response size --factors kind"):
         assert "in row 5 is -1" in klaster(f"{line} --weights share", status=2).stderr
+
+
+def test_a_bad_outcome_is_named_by_the_files_own_row_number():
+    Path("shops.csv").write_text("Shops\n\nsize,kind\n1.5,\n2.5,b\n7.5,a\n9.5,b\n")
+    assert "'b' in row 5," in klaster("compare shops.csv --outcome kind", status=2).stderr
 
 
 def test_a_single_row_is_refused_as_such():

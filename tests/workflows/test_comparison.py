@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 
 import klaster as kl
@@ -21,3 +22,26 @@ def test_methods_compared_with_each_other_a_known_class_and_chance():
     explained = comparison.explained.set_index("grouping")
     assert explained.loc["ward", "explained"] == pytest.approx(comparison.first.quality.explained)
     assert explained["random_mean"].tolist() == pytest.approx([2 / 149] * 3, abs=0.01)
+
+
+def test_two_clusterers_of_one_class_are_both_kept(tmp_path):
+    methods = [AgglomerativeClustering(linkage=name) for name in ("ward", "single")]
+    comparison = kl.compare(reference.table("usarrests"), methods, k=4, draws=19)
+    assert list(comparison.labels) == ["AgglomerativeClustering", "AgglomerativeClustering_2"]
+    assert comparison.adjusted_rand.iloc[0, 1] < 0.5
+    comparison.save(tmp_path / "report.html")
+
+
+def test_each_methods_analysis_is_that_of_analyze_at_the_chosen_k(tmp_path):
+    table = reference.table("usarrests")
+    for method, compared in kl.compare(table, ["ward", "kmeans"], k=4, draws=19).analyses.items():
+        alone = kl.analyze(table, method=method, k=4, draws=19)
+        assert list(compared.solutions) == [4]
+        pd.testing.assert_frame_equal(compared.indices, alone.indices.loc[[4]])
+        compared.merge([1, 2]).save(tmp_path / "merged.html")
+        compared.save(tmp_path / "report.html")
+
+
+def test_one_methods_option_is_refused_by_its_own_name():
+    with pytest.raises(kl.KlasterError, match="--init is for one method"):
+        kl.compare(reference.table("usarrests"), init="ward")

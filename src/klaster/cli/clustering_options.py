@@ -6,13 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from klaster.cli.options import VARIABLES, Names, Text, keywords, option
+from klaster.cli.options import (
+    PREPARING,
+    VARIABLES,
+    Categorical,
+    Count,
+    Names,
+    Number,
+    Text,
+    keywords,
+    option,
+)
 from klaster.errors import KlasterError
 
-Count = int | None
-Number = float | None
-
-_PREPARING = "Preparing"
 _SCALES = (
     "auto (z, after the log of skewed columns), z, range, robust, decimal, none, log, rank, bins."
 )
@@ -27,26 +33,26 @@ _METRICS = (
 class Preparing:
     """How the columns become distances between rows."""
 
-    categorical: Annotated[Names, option(VARIABLES, "A,B", "Numbers that are only codes.")] = None
+    categorical: Categorical = None
     ordered: Annotated[
         Names, option(VARIABLES, "A=x<y<z", "Ordered categories; text needs its levels.")
     ] = None
     variable_weights: Annotated[
         Names, option(VARIABLES, "A=2,B=0.5", "How much each variable counts.")
     ] = None
-    scale: Annotated[Text, option(_PREPARING, "NAME", _SCALES)] = None
-    bins: Annotated[Count, option(_PREPARING, "N", "How many, for that scale: 5.")] = None
+    scale: Annotated[Text, option(PREPARING, "NAME", _SCALES)] = None
+    bins: Annotated[Count, option(PREPARING, "N", "How many, for that scale: 5.")] = None
     missing: Annotated[
-        Text, option(_PREPARING, "HOW", "drop such rows (the default), pairwise or impute.")
+        Text, option(PREPARING, "HOW", "drop such rows (the default), pairwise or impute.")
     ] = None
     reduce: Annotated[
-        Text, option(_PREPARING, "TO", "Cluster on components, factors or representatives.")
+        Text, option(PREPARING, "TO", "Cluster on components, factors or representatives.")
     ] = None
-    n_axes: Annotated[Count, option(_PREPARING, "N", "How many of those.")] = None
-    metric: Annotated[Text, option(_PREPARING, "NAME", _METRICS)] = None
-    p: Annotated[Number, option(_PREPARING, "POWER", "Minkowski's power.", "--p")] = None
+    n_axes: Annotated[Count, option(PREPARING, "N", "How many of those.")] = None
+    metric: Annotated[Text, option(PREPARING, "NAME", _METRICS)] = None
+    p: Annotated[Number, option(PREPARING, "POWER", "Minkowski's power.", "--p")] = None
     similarity: Annotated[
-        bool, option(_PREPARING, "", "FILE is a matrix of similarities.", "--similarity")
+        bool, option(PREPARING, "", "FILE is a matrix of similarities.", "--similarity")
     ] = False
 
 

@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
-from klaster.cli.options import VARIABLES, Input, Names, Output, Text, keywords, option
+from klaster.cli.options import PREPARING, Input, Output, Text, keywords, option
 
 if TYPE_CHECKING:
     from klaster.workflows.explaining.outcome import Outcome
 
-PREPARING = "Preparing"
-Categorical = Annotated[Names, option(VARIABLES, "A,B", "Numbers that are only codes.")]
 Missing = Annotated[Text, option(PREPARING, "HOW", "drop such rows (the default), or impute.")]
 Unscaled = Annotated[
     Text, option(PREPARING, "NAME", "none (the default), or any of analyze's, such as auto or log.")

@@ -2,9 +2,10 @@
 
 import atexit
 import gc
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from klaster.cli.commands.analyze import analyze
 from klaster.cli.commands.anova import anova
@@ -20,9 +21,25 @@ from klaster.version import __version__
 COMMANDS = (analyze, assign, compare, discriminant, variables, map, outliers, anova)
 
 
+class _PlainHelp:
+    """Takes away the type that Typer lists beside its own --help flag."""
+
+    def get_help_option(self, ctx: Any) -> Any:
+        option = super().get_help_option(ctx)  # type: ignore[misc]
+        option.metavar = ""
+        return option
+
+
+class _Group(_PlainHelp, TyperGroup): ...
+
+
+class _Command(_PlainHelp, TyperCommand): ...
+
+
 def build_app() -> typer.Typer:
     """Gather the commands. Each takes its name from its function."""
     app = typer.Typer(
+        cls=_Group,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -30,7 +47,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_klaster)
     for function in COMMANDS:
-        app.command(no_args_is_help=True)(as_command(function))
+        app.command(cls=_Command, no_args_is_help=True)(as_command(function))
     return app
 
 

@@ -26,6 +26,12 @@ def listed(given: list[str] | None) -> list[str] | None:
 
 Text = str | None
 Names = list[str] | None
+Count = int | None
+Number = float | None
+
+VARIABLES, PREPARING, OUTPUT = "Variables", "Preparing", "Output"
+
+Categorical = Annotated[Names, option(VARIABLES, "A,B", "Numbers that are only codes.")]
 Seed = Annotated[int, option(None, "N", "Fixes every random choice.")]
 Scheduler = Annotated[
     Text,
@@ -54,9 +60,9 @@ class Input:
     encoding: Annotated[Text, option(_READ, "NAME", "Such as utf-8 or cp1251.")] = None
     separator: Annotated[Text, option(_READ, "CHAR", "Or comma, semicolon, tab, bar.")] = None
     decimal: Annotated[Text, option(_READ, "MARK", "point or comma.")] = None
-    header_row: Annotated[int | None, option(_READ, "N", "Row of the names; 0 if none.")] = None
-    first_row: Annotated[int | None, option(_READ, "N", "First row of data.")] = None
-    last_row: Annotated[int | None, option(_READ, "N", "Last row of data.")] = None
+    header_row: Annotated[Count, option(_READ, "N", "Row of the names; 0 if none.")] = None
+    first_row: Annotated[Count, option(_READ, "N", "First row of data.")] = None
+    last_row: Annotated[Count, option(_READ, "N", "Last row of data.")] = None
     missing_codes: Annotated[Names, option(_READ, "A,B", "More that mean missing.")] = None
     text: Annotated[Names, option(_READ, "A,B", "Columns to keep as text.")] = None
     numbers: Annotated[Names, option(_READ, "A,B", "Columns to read as numbers.")] = None
@@ -71,9 +77,6 @@ class Input:
         return ReadOptions(**given)
 
 
-VARIABLES = "Variables"
-
-
 @dataclass(frozen=True)
 class Variables:
     """Which columns play which part."""
@@ -82,9 +85,6 @@ class Variables:
     columns: Annotated[Names, option(VARIABLES, "A,B", "Use just these columns.")] = None
     exclude: Annotated[Names, option(VARIABLES, "A,B", "Do not use these columns.")] = None
     weights: Annotated[Text, option(VARIABLES, "COL", "The column of case weights.")] = None
-
-
-OUTPUT = "Output"
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,15 @@ class Output:
     workbook: Annotated[
         bool, option(OUTPUT, "", "Write the report's tables to Excel too.", "--workbook")
     ] = False
+
+
+@dataclass(frozen=True)
+class RowsOutput(Output):
+    """The same, for a command that also writes the rows."""
+
+    format: Annotated[
+        Text, option(OUTPUT, "FORMAT", "Of the rows: csv, xlsx, sav or parquet. As FILE's.")
+    ] = None
 
 
 def keywords(*groups: object) -> dict[str, Any]:

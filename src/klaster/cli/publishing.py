@@ -7,12 +7,14 @@ from pathlib import Path
 from klaster import progress
 from klaster.charts.images import IMAGE_FORMATS
 from klaster.charts.wording import series
-from klaster.cli.options import Output
+from klaster.cli.options import Output, RowsOutput
 from klaster.errors import KlasterError, choose
 from klaster.report.document import Command, Document, Section
 from klaster.report.saving import write_page, write_workbook
 from klaster.report.terminal import print_summary
+from klaster.tables.reading.source import Form
 from klaster.tables.writing.atomic import check_output, output_group
+from klaster.tables.writing.write import FORMATS
 from klaster.workflows.results import write_figures, write_results
 
 Writer = Callable[[Path], None]
@@ -33,25 +35,35 @@ class Destination:
         Ends that name, so that one command's report does not replace another's.
     inputs
         More files that were read, and that no output may replace.
+    tables
+        The names, without a suffix, of the tables that the command will write.
     """
 
     def __init__(
-        self, output: Output, file: Path, command: str = "", inputs: Iterable[Path | None] = ()
+        self,
+        output: Output,
+        file: Path,
+        command: str = "",
+        inputs: Iterable[Path | None] = (),
+        tables: Iterable[str] = (),
     ) -> None:
         self.folder = output.out or Path(f"{stem_of(file)}-klaster-{command}".removesuffix("-"))
         self.inputs = [file, *inputs]
         self.workbook = output.workbook
         self.figures = output.figures and choose("figure format", output.figures, IMAGE_FORMATS)
+        asked = output.format if isinstance(output, RowsOutput) else None
+        self.format = asked and choose("format", asked, FORMATS)
         if self.folder.is_file():
             raise KlasterError(
                 f"--out names a folder for the outputs, and '{self.folder}' is a file."
             )
-        self.check("report.html", "results.json")
-
-    def check(self, *names: str) -> None:
-        """Refuse now the files that could not be written later."""
-        for name in names:
+        suffix = f".{self.format}" if self.format else file.suffix
+        for name in ("report.html", "results.json", *(table + suffix for table in tables)):
             check_output(self.folder / name, self.inputs)
+
+    def table_name(self, stem: str, form: Form) -> str:
+        """Name a table's file: in the format that was asked for, or else in the input's."""
+        return f"{stem}.{self.format or form.format}"
 
     def publish(self, document: Document, files: Mapping[str, Writer] | None = None) -> None:
         """Write the document's page and results, and `files`; then print the summary.

@@ -41,7 +41,11 @@ def assignment_document(model: Model, tally: pd.DataFrame) -> Document:
         Table("assigned", f"Rows by {noun}", counts, columns=columns, brief=True),
     ]
     if n_unplaced := n_rows - n_placed:
-        reason = f"In no {noun}, for a missing value or as noise: {counted(n_unplaced, 'row')}."
+        has_noise = (model.steps()[1].labels < 0).any()
+        cause = "for a missing value or as noise" if has_noise else "for a missing value"
+        reason = f"In no {noun}, {cause}: {counted(n_unplaced, 'row')}."
+        if not has_noise and model.steps()[0].missing == "drop":
+            reason += " A model made with --missing impute would place them."
         blocks.append(Text(reason, "warning", brief=True))
     if n_unusual:
         reason = f"Far from every {noun}, and marked as unusual: {counted(n_unusual, 'row')}."

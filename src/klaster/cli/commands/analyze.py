@@ -1,7 +1,7 @@
 """``klaster analyze``."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from klaster.cli.options import (
     OUTPUT,
     Input,
     Names,
-    Output,
+    RowsOutput,
     Scheduler,
     Seed,
     Text,
@@ -18,7 +18,7 @@ from klaster.cli.options import (
     listed,
     option,
 )
-from klaster.errors import choose
+from klaster.errors import KlasterError, choose
 
 _EXTRAS = ("centres", "schedule", "newick")
 _METHODS = (
@@ -28,26 +28,12 @@ _METHODS = (
 )
 
 
-@dataclass(frozen=True)
-class MoreOutput:
-    """The files of an analysis, beyond those of every command."""
-
-    format: Annotated[
-        Text, option(OUTPUT, "FORMAT", "Of the rows: csv, xlsx, sav or parquet. As FILE's.")
-    ] = None
-    save: Annotated[
-        Names,
-        option(OUTPUT, "A,B", "Also write: centres, schedule, newick (the tree or --branch)."),
-    ] = None
-
-
 def analyze(
     source: Input,
     variables: Variables,
     preparing: Preparing,
     tuning: Tuning,
-    output: Output,
-    more: MoreOutput,
+    output: RowsOutput,
     k: Annotated[str, option(None, "4|2-8|auto", "How many clusters.", "--k", "-k")] = "auto",
     method: Annotated[str, option(None, "NAME", _METHODS)] = "auto",
     merge: Annotated[Names, option(None, "2,4", "Merge these clusters. May be repeated.")] = None,
@@ -57,41 +43,46 @@ def analyze(
     draws: Annotated[int, option(None, "N", "Null draws in the test for clusters.")] = 100,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    save: Annotated[
+        Names,
+        option(OUTPUT, "A,B", "Also write: centres, schedule, newick (the tree or --branch)."),
+    ] = None,
 ) -> None:
     """Find the clusters in a table, judge them, and write a report, the rows and a model."""
     from klaster.cli.publishing import Destination, Writer
-    from klaster.tables.writing.write import FORMATS, write_table
-    from klaster.workflows.analysis.analyze import analyze as run
+    from klaster.tables.writing.write import write_table
+    from klaster.workflows.analysis.analyze import analyze_with
+    from klaster.workflows.analysis.loading import split_options
+    from klaster.workflows.analysis.settings import no_tree
 
-    destination = Destination(output, source.file, inputs=[tuning.centres])
-    asked_format = more.format and choose("format", more.format, FORMATS)
-    extras = {choose("file to save", name, _EXTRAS) for name in listed(more.save) or ()}
     options = clustering_keywords(source, variables, preparing, tuning)
-    with _workers(scheduler, destination.folder / f"clusters.{asked_format or 'parquet'}"):
-        analysis = run(
-            options.pop("file"),
-            k=k,
-            method=method,
-            merge=merge and [listed([group]) for group in merge],
-            names=pairs("--names", listed(names)) or None,
-            draws=draws,
-            seed=seed,
-            scheduler=scheduler,
-            **options,
-        )
+    options |= {"k": k, "method": method, "draws": draws, "seed": seed, "scheduler": scheduler}
+    options["merge"] = merge and [listed([group]) for group in merge]
+    options["names"] = pairs("--names", listed(names)) or None
+    del options["file"]
+    settings, reading = split_options(options)
+
+    extras = {choose("file to save", name, _EXTRAS) for name in listed(save) or ()}
+    if extras - {"centres"} and not settings.makes_tree:
+        raise no_tree(settings.method)
+    if "centres" in extras and settings.is_matrix:
+        raise KlasterError("--save centres needs variables, and a matrix has none.")
+    tables = sorted(extras - {"newick"})
+    destination = Destination(output, source.file, "", [tuning.centres], ["clusters", *tables])
+
+    with _workers(scheduler, destination.folder / f"clusters.{destination.format or 'parquet'}"):
+        analysis = analyze_with(source.file, settings, reading)
         form = analysis.source.form
-        suffix = asked_format or form.format
         files: dict[str, Writer] = {
-            f"clusters.{suffix}": analysis.save_rows,
+            destination.table_name("clusters", form): analysis.save_rows,
             "results.json": analysis.save,
             "model.json": analysis.model.save,
         }
-        if "centres" in extras:
-            files[f"centres.{suffix}"] = lambda path: write_table(analysis.centres, path, form)
+        for name in tables:
+            table = getattr(analysis, name)
+            files[destination.table_name(name, form)] = partial(write_table, table, form=form)
         if "newick" in extras:
             files["tree.nwk"] = analysis.save
-        if "schedule" in extras:
-            files[f"schedule.{suffix}"] = lambda path: write_table(analysis.schedule, path, form)
         destination.publish(analysis.document, files)
 
 

@@ -29,20 +29,19 @@ def assign(
     if out:
         check_output(out, inputs)
         format_of(out)
-    if scheduler is not None:
-        from klaster.workflows.on_dask.assign import assign_on_dask
-
-        out = out or Path(f"{stem_of(source.file)}-assigned.parquet")
-        with output_group(inputs):
-            summary = assign_on_dask(
-                load_model(model), source.file, source.read_options(), scheduler, out
-            )
-        conclude(summary, f"Wrote {out}.")
-        return
-    loaded = load_model(model)
-    read = read_aloud(source.file, source.read_options(), all_but(loaded.columns))
-    assigned = assign_rows(loaded, read.numbered)
-    out = out or Path(f"{stem_of(source.file)}-assigned.{read.form.format}")
+    loaded, reading = load_model(model), source.read_options()
+    loaded.steps()  # a model that cannot assign is refused before a long read
+    stem = f"{stem_of(source.file)}-assigned"
     with output_group(inputs):
-        write_rows(read, assigned, out)
-    conclude(assignment_document(loaded, count_assigned(loaded, assigned)), f"Wrote {out}.")
+        if scheduler is None:
+            read = read_aloud(source.file, reading, all_but(loaded.columns))
+            assigned = assign_rows(loaded, read.numbered)
+            out = out or Path(f"{stem}.{read.form.format}")
+            write_rows(read, assigned, out)
+            summary = assignment_document(loaded, count_assigned(loaded, assigned))
+        else:
+            from klaster.workflows.on_dask.assign import assign_on_dask
+
+            out = out or Path(f"{stem}.parquet")
+            summary = assign_on_dask(loaded, source.file, reading, scheduler, out)
+    conclude(summary, f"Wrote {out}.")

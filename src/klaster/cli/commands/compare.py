@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from klaster.cli.clustering_options import Preparing, clustering_keywords
-from klaster.cli.options import Input, Names, Output, Seed, Text, Variables, listed, option
+from klaster.cli.options import Input, Names, RowsOutput, Seed, Text, Variables, listed, option
 
 _METHODS = "Any of analyze's. By default: ward, average, complete, single."
 
@@ -12,7 +12,7 @@ def compare(
     source: Input,
     variables: Variables,
     preparing: Preparing,
-    output: Output,
+    output: RowsOutput,
     methods: Annotated[Names, option(None, "A,B", _METHODS)] = None,
     k: Annotated[
         str, option(None, "4|2-8|auto", "Unless one number, the first method chooses.", "--k", "-k")
@@ -26,9 +26,9 @@ def compare(
     from klaster.cli.publishing import Destination
     from klaster.workflows.comparison.compare import compare as run
 
-    destination = Destination(output, source.file, "compare")
+    destination = Destination(output, source.file, "compare", tables=["clusters"])
     options = clustering_keywords(source, variables, preparing)
     options |= {"k": k, "against": against, "outcome": outcome, "draws": draws, "seed": seed}
     comparison = run(options.pop("file"), listed(methods), **options)
-    files = {f"clusters.{comparison.source.form.format}": comparison.save_rows}
+    files = {destination.table_name("clusters", comparison.source.form): comparison.save_rows}
     destination.publish(comparison.document, files | {"results.json": comparison.save})

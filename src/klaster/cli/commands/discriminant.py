@@ -3,9 +3,20 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from klaster.cli.clustering_options import Number, pairs
-from klaster.cli.explaining import Categorical, Missing, Unscaled, explain
-from klaster.cli.options import Input, Names, Output, Seed, Text, Variables, keywords, option
+from klaster.cli.clustering_options import pairs
+from klaster.cli.explaining import Missing, Unscaled, explain
+from klaster.cli.options import (
+    Categorical,
+    Input,
+    Names,
+    Number,
+    Output,
+    Seed,
+    Text,
+    Variables,
+    keywords,
+    option,
+)
 
 _COSTS = "Errors cost 1, but for these: a row of group A missed, or A taken for B (quote it)."
 

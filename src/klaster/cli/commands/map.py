@@ -3,9 +3,21 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from klaster.cli.clustering_options import Count, Number
-from klaster.cli.explaining import PREPARING, Categorical, explain
-from klaster.cli.options import Input, Names, Output, Seed, Text, Variables, keywords, option
+from klaster.cli.explaining import explain
+from klaster.cli.options import (
+    PREPARING,
+    Categorical,
+    Count,
+    Input,
+    Names,
+    Number,
+    Output,
+    Seed,
+    Text,
+    Variables,
+    keywords,
+    option,
+)
 
 _METHODS = (
     "pca (the default), factor, canonical; from distances: mds, nonmetric_mds, sammon (these two "

@@ -3,9 +3,19 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from klaster.cli.clustering_options import Count
-from klaster.cli.explaining import PREPARING, Categorical, Missing, explain
-from klaster.cli.options import Input, Output, Seed, Text, Variables, keywords, option
+from klaster.cli.explaining import Missing, explain
+from klaster.cli.options import (
+    PREPARING,
+    Categorical,
+    Count,
+    Input,
+    Output,
+    Seed,
+    Text,
+    Variables,
+    keywords,
+    option,
+)
 
 _SCALES = "z (the default), auto for skewed amounts, log, robust, range, decimal or none."
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from klaster.cli.clustering_options import Count
 from klaster.cli.explaining import Missing, Unscaled, explain
-from klaster.cli.options import Input, Output, Seed, Text, Variables, keywords, option
+from klaster.cli.options import Count, Input, Output, Seed, Text, Variables, keywords, option
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Any
 
 from klaster.errors import KlasterError
 from klaster.tables.reading.limits import TooLargeError
+from klaster.tables.reading.options import ReadOptions
 from klaster.workflows.analysis.analysis import Analysis
 from klaster.workflows.analysis.loading import is_dask_frame, load_rows, split_options
 from klaster.workflows.analysis.memory import RowsInMemory
@@ -86,7 +87,11 @@ def analyze(
     """
     main = {"columns": columns, "exclude": exclude, "label": label, "k": k, "method": method}
     main |= {"metric": metric, "scale": scale, "weights": weights, "seed": seed}
-    settings, reading = split_options(main | options)
+    return analyze_with(data, *split_options(main | options))
+
+
+def analyze_with(data: Any, settings: Settings, reading: ReadOptions) -> Analysis:
+    """Do as `analyze` does, with options that are already checked."""
     if settings.scheduler is not None or is_dask_frame(data):
         from klaster.workflows.on_dask.analyze import analyze_on_dask
 
@@ -100,9 +105,9 @@ def analyze(
     return analyze_rows(rows, settings)
 
 
-def analyze_rows(rows: RowsInMemory, settings: Settings) -> Analysis:
-    """Cluster rows that are already prepared, and study the clusters."""
+def analyze_rows(rows: RowsInMemory, settings: Settings, *, every_k: bool = True) -> Analysis:
+    """Cluster rows that are already prepared, and describe `every_k` or just the chosen one."""
     if settings.branch is not None:
         rows.position_of(settings.branch)  # refuse an unknown row before the work
-    study = Study(rows, rows.intake, cluster_rows(rows, settings), settings)
+    study = Study(rows, rows.intake, cluster_rows(rows, settings), settings, every_k=every_k)
     return Analysis.of(study, OutputsInMemory(rows))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -14,7 +14,7 @@ from klaster.errors import KlasterError, choose
 from klaster.evidence.agreement import Agreement, agreement
 from klaster.report.document import Document
 from klaster.report.page.html import to_notebook_html
-from klaster.tables.names import free_names
+from klaster.tables.names import distinct_names, free_names
 from klaster.tables.preparation.variables import named_table, read_numbers
 from klaster.tables.reading.source import Source
 from klaster.tables.writing.atomic import Location
@@ -23,14 +23,14 @@ from klaster.workflows.analysis.analysis import Analysis
 from klaster.workflows.analysis.analyze import analyze_rows
 from klaster.workflows.analysis.loading import load_rows, split_options
 from klaster.workflows.analysis.memory import RowsInMemory
+from klaster.workflows.analysis.methods.choice import method_for
 from klaster.workflows.analysis.recipe import command_line, plain_options, recorded_options
-from klaster.workflows.analysis.settings import Settings, as_list, flag
+from klaster.workflows.analysis.settings import METHODS_OF_OPTION, Settings, as_list, flag
 from klaster.workflows.comparison.document import comparison_document
 from klaster.workflows.comparison.findings import Compared
 from klaster.workflows.results import write_document
 
 _USUAL_METHODS = ("ward", "average", "complete", "single")
-_NOT_COMPARED = ("method", "height", "merge", "names", "branch")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +99,7 @@ def compare(
         The methods' analyses, and their agreement with each other, `against` and chance.
     """
     settings, reading = split_options(options)
-    for name in settings.given(*_NOT_COMPARED):
+    for name in settings.given(*METHODS_OF_OPTION, "merge", "names") or settings.given("method"):
         raise KlasterError(f"{flag(name)} is for one method's analysis, not for a comparison.")
     outside = {"against": against, "outcome": outcome}
     outside = {role: name for role, name in outside.items() if name is not None}
@@ -108,56 +108,47 @@ def compare(
     listed = as_list(methods) or _USUAL_METHODS[settings.metric not in (None, "euclidean") :]
     each_method = [replace(settings, method=method) for method in listed]
     rows = load_rows(data, settings, reading, list(outside.values()), drop_idle=True)
-    table = named_table(rows.source.table)
+    table = named_table(rows.source.numbered if rows.intake.file else rows.source.table)
     columns = {role: table[choose("column", name, table.columns)] for role, name in outside.items()}
+    numbers = None if outcome is None else read_numbers(columns["outcome"])[rows.places]
 
-    analyses: dict[str, Analysis] = {}
-    for each in each_method:
-        k = next(iter(analyses.values())).k if analyses else settings.k
-        analysis = analyze_rows(rows, replace(each, k=k))
-        analyses[analysis.method] = analysis
-    named = (
-        {"methods": [recorded_options(each, reading)["method"] for each in each_method]}
-        | outside
-        | plain_options(settings, reading)
-    )
+    analyses = _analyses(rows, each_method)
     groupings = {name: each.labels.iloc[rows.places] for name, each in analyses.items()}
-    other = columns["against"].iloc[rows.places] if "against" in columns else None
-    numbers = read_numbers(columns["outcome"])[rows.places] if "outcome" in columns else None
-    agreements = _agreements(rows, groupings, other, numbers, settings)
-    other_name = None if other is None else free_names([other.name], groupings)[0]
+    other_name, first = None, next(iter(analyses))
+    if against is not None:
+        (other_name,) = free_names([columns["against"].name], analyses)
+        groupings[other_name] = columns["against"].iloc[rows.places]
+    agree = partial(
+        agreement, outcome=numbers, weights=rows.weights, draws=settings.draws, seed=settings.seed
+    )
+    other, points = groupings[other_name or first], pd.DataFrame(rows.points, copy=False)
+    agreements = {name: agree(groupings[name], other, points) for name in analyses}
+    named = {"methods": [recorded_options(each, reading)["method"] for each in each_method]}
     return Comparison(
-        k=next(iter(analyses.values())).k,
+        k=analyses[first].k,
         is_k_chosen=settings.fixed_k is None,
         analyses=analyses,
         methods=_side_by_side(analyses),
-        adjusted_rand=_adjusted_rand(groupings | ({other_name: other} if other_name else {}), rows),
+        adjusted_rand=_adjusted_rand(groupings, rows),
         against=other_name,
-        outcome=str(columns["outcome"].name) if "outcome" in columns else None,
+        outcome=None if outcome is None else str(columns["outcome"].name),
         agreements=agreements,
         explained=_explained(agreements, other_name),
-        command=command_line("compare", rows.intake.file, named),
+        command=command_line(
+            "compare", rows.intake.file, named | outside | plain_options(settings, reading)
+        ),
     )
 
 
-def _agreements(
-    rows: RowsInMemory,
-    groupings: dict[str, pd.Series],
-    other: Any,
-    outcome: Any,
-    settings: Settings,
-) -> dict[str, Agreement]:
-    other = next(iter(groupings.values())) if other is None else other
-    options: dict[str, Any] = {
-        "weights": rows.weights,
-        "draws": settings.draws,
-        "seed": settings.seed,
-    }
-    points = pd.DataFrame(rows.points, copy=False)
-    return {
-        name: agreement(labels, other, points, outcome=outcome, **options)
-        for name, labels in groupings.items()
-    }
+def _analyses(rows: RowsInMemory, each_method: list[Settings]) -> dict[str, Analysis]:
+    """Run each method at the k that the first one has or chooses."""
+    leading, *others = each_method
+    for settings in others:  # refuse a later method before the first has run
+        method_for(rows.space, replace(settings, k=2))
+    first = analyze_rows(rows, leading, every_k=False)
+    found = [first]
+    found += [analyze_rows(rows, replace(each, k=first.k), every_k=False) for each in others]
+    return dict(zip(distinct_names(each.method for each in found), found, strict=True))
 
 
 def _side_by_side(analyses: dict[str, Analysis]) -> pd.DataFrame:

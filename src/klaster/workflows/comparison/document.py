@@ -77,9 +77,13 @@ def _conclusion(found: Compared) -> str:
     methods = list(found.analyses)
     if found.against:
         with_other = found.adjusted_rand.loc[methods, found.against]
+        best, index = with_other.idxmax(), with_other.max()
+        match = f"The {best} clusters are the nearest to {found.against}"
+        if index < _UNLIKE:
+            match = f"No method's clusters match {found.against}. The nearest are the {best} ones"
         return (
-            f"The best match for {found.against} is {with_other.idxmax()}: its adjusted Rand index "
-            f"is {number(with_other.max(), 2)}, where 1 is the same groups and 0 is chance."
+            f"{match}: their adjusted Rand index is {number(index, 2)}, where 1 is the same groups "
+            "and 0 is chance."
         )
     if len(methods) == 1:
         return f"The clusters of {methods[0]} are compared only with random groupings."

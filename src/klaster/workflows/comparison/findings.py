@@ -17,7 +17,7 @@ class Compared:
     k, is_k_chosen
         The number of clusters, and whether the first method's evidence chose it.
     analyses
-        Each method's whole analysis at that k.
+        Each method's analysis at that k. A method that comes twice ends in _2.
     methods
         By method: the `verdict`, the tree's `cophenetic` correlation and `coefficient`, the
         `explained` share, the `silhouette`, the least `stability`, and the `largest` and

@@ -86,7 +86,7 @@ class Model:
     @property
     def centres(self) -> pd.DataFrame:
         """The clusters' centres in the original units. A logged column's is its geometric mean."""
-        preparation, _ = self._steps()
+        preparation, _ = self.steps()
         return preparation.original(self._points).set_axis(self._keys.rename("cluster"))
 
     def assign(self, data: Any, *, probabilities: bool = False) -> pd.DataFrame:
@@ -107,7 +107,7 @@ class Model:
             ``distance`` to that cluster's centre, in prepared units; and ``unusual``, for a row
             far from every cluster. A row that lacks values has no cluster and no distance.
         """
-        preparation, rule = self._steps()
+        preparation, rule = self.steps()
         if isinstance(data, str | os.PathLike):
             source = read_aloud(data, ReadOptions(), all_but(self.columns))
             assigned = self.assign(source.numbered, probabilities=probabilities)
@@ -131,7 +131,7 @@ class Model:
 
         `codes` are the rows' clusters counted from 0, and -1 for none.
         """
-        ruler, points = Ruler.of(self._steps()[0]), self._points
+        ruler, points = Ruler.of(self.steps()[0]), self._points
         reaches = np.array([[cluster.reach] for cluster in self.clusters])
         distances, is_unusual = np.empty(len(matrix)), np.empty(len(matrix), np.bool_)
 
@@ -188,7 +188,8 @@ class Model:
         names = [cluster.name for cluster in self.clusters]
         return pd.RangeIndex(1, self.k + 1) if self.is_numbered else pd.Index(names)
 
-    def _steps(self) -> tuple[Preparation, Rule]:
+    def steps(self) -> tuple[Preparation, Rule]:
+        """Return the `preparation` and the `rule`, or refuse a model that cannot assign."""
         if self.preparation is None or self.rule is None:
             raise KlasterError(
                 "This model was made from a matrix of distances, so it has no variables by which "

@@ -1,16 +1,22 @@
 """Run the chosen method for each k."""
 
+from collections.abc import Callable
+from functools import partial
+
 from klaster.errors import KlasterError
 from klaster.evidence.sampling import count_distinct
 from klaster.partitions.auto import auto_method
 from klaster.partitions.lloyd import require_distinct
+from klaster.trees.linkage import require_suited_metric
 from klaster.trees.space import Space
 from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.analysis.methods.centres import by_kmeans, by_mixture
-from klaster.workflows.analysis.methods.foreign import by_foreign
+from klaster.workflows.analysis.methods.foreign import by_foreign, suited_clusterer
 from klaster.workflows.analysis.methods.hierarchy import by_tree, by_two_step
 from klaster.workflows.analysis.methods.partition import Clustering
 from klaster.workflows.analysis.settings import TREE_METHODS, Settings
+
+Method = Callable[[RowsInMemory, list[int], Settings], Clustering]
 
 _USUAL_KS = range(2, 11)
 _HEAD_ROWS = 1000
@@ -19,21 +25,25 @@ _ON_COORDINATES = {"kmeans": by_kmeans, "two_step": by_two_step, "mixture": by_m
 
 def cluster_rows(rows: RowsInMemory, settings: Settings) -> Clustering:
     """Make the partitions that the settings ask for."""
-    space, ks = rows.space, ks_to_try(rows.space, settings)
+    return method_for(rows.space, settings)(rows, ks_to_try(rows.space, settings), settings)
+
+
+def method_for(space: Space, settings: Settings) -> Method:
+    """Return what runs the chosen method, or refuse one that cannot run on these rows."""
     method = _suited_method(space) if settings.method == "auto" else settings.method
     if method in TREE_METHODS:
-        return by_tree(rows, method, ks, settings)
+        require_suited_metric(method, space.metric)
+        return partial(by_tree, method)
     if not isinstance(method, str) or method not in _ON_COORDINATES:
-        return by_foreign(rows, ks, settings)
+        return partial(by_foreign, suited_clusterer(space, settings))
     if space.coordinates is None:
-        obstacle = f"the metric {space.metric}"
-        if space.metric == "euclidean":
-            obstacle = "--missing pairwise"
+        is_gapped = space.metric == "euclidean"
+        obstacle = "--missing pairwise" if is_gapped else f"the metric {space.metric}"
         raise KlasterError(
             f"The method {method} works on complete Euclidean coordinates, so not with {obstacle}. "
             "Drop that option, or use a tree such as --method average."
         )
-    return _ON_COORDINATES[method](rows, ks, settings)
+    return _ON_COORDINATES[method]
 
 
 def ks_to_try(space: Space, settings: Settings) -> list[int]:

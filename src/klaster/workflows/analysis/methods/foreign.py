@@ -15,20 +15,21 @@ from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.analysis.methods.partition import Clustering, Partition, Stored
 from klaster.workflows.analysis.settings import FOREIGN_CLASSES, MOST_CLUSTERS, Settings
 
+_COUNTS = ("n_clusters", "n_components")
 
-def by_foreign(rows: RowsInMemory, ks: list[int], settings: Settings) -> Clustering:
+
+def by_foreign(clusterer: Any, rows: RowsInMemory, ks: list[int], settings: Settings) -> Clustering:
     """Run the clusterer as it is, or with the user's k as its number of clusters."""
-    clusterer = _clusterer(settings)
     name = type(clusterer).__name__
     asked: list[int | None] = [None]
     if settings.k != "auto":
         asked = [settings.fixed_k] if settings.fixed_k else list(ks)
     # Rows in an order of their own, which a matrix of their distances would not otherwise have.
     space, weights = rows.space.take(rows.order), rows.weights[rows.order]
-    partitions, asked_for = {}, {}
+    partitions, asked_for, places = {}, {}, np.argsort(rows.order)
     for k in asked:
-        labels = _labels(clusterer, k, space, weights, settings.seed)[np.argsort(rows.order)]
-        partition = Partition(Stored(labels), np.arange(labels.max() + 1))
+        labels = _labels(clusterer, k, space, weights, settings.seed)[places]
+        partition = Partition(Stored(labels + 1), np.arange(-1, labels.max() + 1))  # noise first
         if partition.k > MOST_CLUSTERS:
             raise KlasterError(
                 f"{name} made {partition.k:,} clusters, and an analysis describes at most "
@@ -40,6 +41,20 @@ def by_foreign(rows: RowsInMemory, ks: list[int], settings: Settings) -> Cluster
     recluster = partial(_recluster, clusterer, asked_for, settings.seed)
     is_small = space.n_rows <= TEST_ROWS
     return Clustering(name, partitions, fixed_k, recluster=recluster if is_small else None)
+
+
+def suited_clusterer(space: Space, settings: Settings) -> Any:
+    """Return the clusterer, or refuse one that cannot take the k or the metric that is asked."""
+    clusterer = _clusterer(settings)
+    name, known = type(clusterer).__name__, clusterer.get_params()
+    if settings.k != "auto" and not known.keys() & _COUNTS:
+        raise KlasterError(
+            f"{name} finds the number of clusters by itself. Leave k out, and in a comparison "
+            "name this method first."
+        )
+    if space.coordinates is None and "metric" not in known:
+        raise KlasterError(f"{name} takes no distances, so it needs the Euclidean metric.")
+    return clusterer
 
 
 def _clusterer(settings: Settings) -> Any:
@@ -61,19 +76,11 @@ def _clusterer(settings: Settings) -> Any:
 def _labels(clusterer: Any, k: int | None, space: Space, weights: Floats, seed: int) -> Ints:
     from sklearn.base import clone
 
-    model, name, known = clone(clusterer), type(clusterer).__name__, clusterer.get_params()
+    model, known = clone(clusterer), clusterer.get_params()
     if k is not None:
-        counts = [count for count in ("n_clusters", "n_components") if count in known]
-        if not counts:
-            raise KlasterError(
-                f"{name} finds the number of clusters by itself. Leave k out, and in a comparison "
-                "name this method first."
-            )
-        model.set_params(**{counts[0]: k})
+        model.set_params(**{next(count for count in _COUNTS if count in known): k})
     data = space.coordinates
     if data is None or known.get("metric") == "precomputed":
-        if "metric" not in known:
-            raise KlasterError(f"{name} takes no distances, so it needs the Euclidean metric.")
         require_room(2 * space.n_rows)  # the whole square, and the clusterer's copy of it
         every = np.arange(space.n_rows)
         data = space.between(every, every)

@@ -14,7 +14,7 @@ from klaster.trees.linkage import linkage
 from klaster.trees.space import Space
 from klaster.trees.tree import Tree
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.analysis.methods.partition import Clustering, Partition, Stored
+from klaster.workflows.analysis.methods.partition import CLUSTER_TYPE, Clustering, Partition, Stored
 from klaster.workflows.analysis.rows import Block
 from klaster.workflows.analysis.settings import MOST_CLUSTERS, Settings
 from klaster.workflows.model.rules import Centres
@@ -26,7 +26,7 @@ def build_tree(space: Space, method: str, weights: Floats) -> Tree:
     return build(space, method, weights=weights)
 
 
-def by_tree(rows: RowsInMemory, method: str, ks: list[int], settings: Settings) -> Clustering:
+def by_tree(method: str, rows: RowsInMemory, ks: list[int], settings: Settings) -> Clustering:
     """Cut the rows' own tree."""
     tree = build_tree(rows.space, method, rows.weights)
     return cut_tree(method, tree, _own_leaves, None, ks, settings)
@@ -52,7 +52,7 @@ def cut_tree(
     min_size, fixed_k, cuts = settings.min_size or 0, settings.fixed_k, {}
     for k in ks:
         try:
-            cuts[k] = tree.cut(k, min_size=min_size)
+            cuts[k] = tree.cut(k, min_size=min_size).astype(CLUSTER_TYPE)
         except KlasterError:
             if k == fixed_k or (k == ks[0] and not fixed_k and settings.height is None):
                 raise

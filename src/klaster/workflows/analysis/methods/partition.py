@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from klaster.trees.tree import Tree
 from klaster.workflows.analysis.findings import KMeansFit, MixtureFit
 from klaster.workflows.analysis.rows import Block
 from klaster.workflows.model.rules import Centres, Normals
+
+# A tree of a million rows has a cluster for each of them in each of nine partitions.
+CLUSTER_TYPE = np.int16
 
 Recluster = Callable[[Space, Floats, list[int]], dict[int, Ints]]
 
@@ -24,7 +28,7 @@ class Partition:
     Attributes
     ----------
     groups
-        Gives each row of a block its group from 0, or -1 for none.
+        Gives each row of a block its group from 0.
     clusters
         Each group's cluster from 0, or -1 for none.
     rule
@@ -38,7 +42,7 @@ class Partition:
     rule: Centres | Normals | None = None
     fit: KMeansFit | MixtureFit | None = None
 
-    @property
+    @cached_property
     def k(self) -> int:
         """The number of clusters."""
         return int(self.clusters.max()) + 1
@@ -46,15 +50,15 @@ class Partition:
     @property
     def numbered_rule(self) -> Centres | Normals | None:
         """The rule, giving clusters from 1."""
-        return self.rule and replace(self.rule, labels=numbered(self.clusters))
+        return self.rule and replace(self.rule, labels=numbered(self.clusters).astype(np.int64))
 
     def codes(self, block: Block) -> Ints:
         """Return the cluster from 0 of each of the block's rows, or -1 for none."""
-        return _looked_up(self.clusters, self.groups(block))
+        return self.clusters[self.groups(block)].astype(np.int64)
 
     def mapped(self, new: Ints) -> "Partition":
         """Return the partition in which each cluster has become ``new[cluster]``."""
-        return replace(self, clusters=_looked_up(new, self.clusters))
+        return replace(self, clusters=np.append(new, -1).astype(CLUSTER_TYPE)[self.clusters])
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +95,7 @@ class Stored:
 
     def __init__(self, groups: Ints) -> None:
         # Ten million rows have a label for each of nine partitions.
-        self.groups = groups.astype(np.min_scalar_type(-int(groups.max()) - 1))
+        self.groups = groups.astype(np.min_scalar_type(groups.max()))
 
     def __call__(self, block: Block) -> Ints:
         """Return the groups of the block's rows."""
@@ -101,7 +105,3 @@ class Stored:
 def numbered(codes: Ints) -> Ints:
     """Turn clusters from 0 into clusters from 1. In both, -1 is none."""
     return np.where(codes < 0, -1, codes + 1)
-
-
-def _looked_up(table: Ints, places: Ints) -> Ints:
-    return np.where(places < 0, -1, table[places])

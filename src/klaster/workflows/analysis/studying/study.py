@@ -34,7 +34,7 @@ class Study:
     Attributes
     ----------
     partitions, solutions
-        By k, numbered largest first.
+        By k, numbered largest first. Without `every_k`, only the chosen k has a solution.
     names
         By number, the names that the method gave its clusters.
     assessment
@@ -42,7 +42,13 @@ class Study:
     """
 
     def __init__(
-        self, rows: Rows, intake: Intake, clustering: Clustering, settings: Settings
+        self,
+        rows: Rows,
+        intake: Intake,
+        clustering: Clustering,
+        settings: Settings,
+        *,
+        every_k: bool = True,
     ) -> None:
         self.rows, self.intake, self.settings = rows, intake, settings
         self.method, self.tree, seed = clustering.method, clustering.tree, settings.seed
@@ -59,10 +65,12 @@ class Study:
         if self.tree:
             self.sample_leaves = counted[0].partition.groups(self.sample)
             self.cophenetic = cophenetic(self.tree, self.sample, self.sample_leaves, seed)
-            if not settings.min_size:  # then k is not the number of branches at the cut
-                self._tied = tied_cuts(self.tree, self.sample, ks, seed)
         self.assessment = self._assess(clustering.fixed_k)
-        self._resamples = self._resample(clustering)
+        if not every_k:
+            counted, ks = [counted[ks.index(self.assessment.k)]], [self.assessment.k]
+        if self.tree and not settings.min_size:  # else k is not the number of branches at the cut
+            self._tied = tied_cuts(self.tree, self.sample, ks, seed)
+        self._resamples = self._resample(clustering, ks)
         assessments = [self.assessment.at(k) for k in ks]
         self.solutions = dict(zip(ks, self._solve(counted, assessments, ks), strict=True))
 
@@ -92,7 +100,7 @@ class Study:
             seed=settings.seed,
         )
 
-    def _resample(self, clustering: Clustering) -> Resamples | None:
+    def _resample(self, clustering: Clustering, ks: list[int]) -> Resamples | None:
         sample, recluster = self.sample, clustering.recluster
         if recluster is None or len(sample.rows) < 3:
             return None
@@ -103,7 +111,7 @@ class Study:
 
         method = recluster if isinstance(recluster, str) else on_rows
         weights, seed = sample.typical_weights, self.settings.seed
-        return resample(sample.space, list(self.partitions), method, weights=weights, seed=seed)
+        return resample(sample.space, ks, method, weights=weights, seed=seed)
 
     def _solve(
         self, counted: Sequence[Counted], assessments: Sequence[Assessment], ks: Sequence[int]

@@ -1,6 +1,6 @@
 """Questions to an analysis's tree: its fit, whether ties decided its cuts, a cluster's branch."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -41,19 +41,19 @@ def cophenetic(tree: Tree, sample: Sample, leaves: Ints, seed: int) -> float:
         return float(spread[0, 1] / np.sqrt(spread[0, 0] * spread[1, 1]))
 
 
-def tied_cuts(tree: Tree, sample: Sample, ks: Iterable[int], seed: int) -> set[int]:
+def tied_cuts(tree: Tree, sample: Sample, ks: Sequence[int], seed: int) -> set[int]:
     """Return each k at which breaking the ties another way gives other clusters."""
-    cuts = {k: tree.cut(k) for k in ks}
-    tied = {k for k in cuts if tree.is_tied(k)}
+    tied = {k for k in ks if tree.is_tied(k)}
     is_own = tree.n_rows == len(sample.rows) and not sample.is_partial
     if not (is_own and tree.n_rows <= _JITTERED_ROWS and tree.has_ties):
         return tied
     rows = shuffled_rows(sample.space, sample.weights, seed)
+    cuts = {k: pd.factorize(tree.cut(k)[rows])[0] for k in ks}
     for rng in np.random.default_rng([seed, 4]).spawn(_JITTERS):
         other = build_tree(
             _jittered(sample.space.take(rows), rng), tree.method, sample.weights[rows]
         )
-        tied |= {k for k in cuts if (pd.factorize(cuts[k][rows])[0] != other.cut(k)).any()}
+        tied |= {k for k in ks if (cuts[k] != other.cut(k)).any()}
     return tied
 
 
