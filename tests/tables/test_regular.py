@@ -70,6 +70,7 @@ def test_pandas_parses_a_regular_file(write, form, options):
     "change",
     [
         {"line": ""},
+        {"line": "", "at": N_ROWS + 1},
         {"line": ",,,,,"},
         {"line": "code,region,day,paid,count,spend"},
         {"line": "1,North,31.01.2024,TRUE,n/a,(2.5)"},

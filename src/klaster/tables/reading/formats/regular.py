@@ -76,7 +76,7 @@ def _plan_on_excerpt(path: Path, options: ReadOptions) -> Plan:
     _require(format_of_content(excerpt, path) == "text" and b"\0" not in excerpt)
     grid = read_text(excerpt, options)
     plan = plan_table(grid, options, {})
-    first, n_lines = plan.row_numbers[0], excerpt.rstrip(b"\r\n").count(b"\n") + 1
+    first, n_lines = plan.row_numbers[0], len(excerpt.splitlines())
     rules = plan.rules.values()
     _require(
         first <= _FIRST_LINES
