@@ -109,3 +109,14 @@ def test_a_report_does_not_import_altair():
     code = "import sys, klaster.workflows.sections.document, klaster.report.saving\n"
     code += "from klaster.charts import *\nassert 'altair' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("name", ["means", "mean_matrix", "distributions"])
+def test_long_names_wrap_so_that_their_ends_show(name):
+    questions = [
+        f"I am happy with the service that I get from the {end}" for end in ("app", "bank")
+    ]
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 2)), columns=questions)
+    picture = getattr(kl.charts, name)(kl.profile(table, np.arange(20) % 2))._repr_mimebundle_()
+    assert "bank<" in picture["image/svg+xml"]
+    assert "…" not in picture["image/svg+xml"]

@@ -86,3 +86,29 @@ def test_categories_keep_their_own_captions():
     groups = pd.Series([0, 1, 10], dtype="category")
     drawn = scene(kl.charts.scatter.spec([[0, 1], [1, 2], [5, 0]], "x1", "x2", groups))
     assert texts(drawn, "legend-label") == ["0", "1", "10"]
+
+
+def test_no_line_runs_through_a_label_that_has_room_elsewhere():
+    point, shaft = (100.0, 100.0), ((120.0, 0.0), (120.0, 200.0))
+    (free,) = place_labels((point,), (40,), (200, 200))
+    (moved,) = place_labels((point,), (40,), (200, 200), (shaft,))
+    assert abs(free.x - 120) < 20 <= abs(moved.x - 120)
+
+
+def test_rows_that_are_asked_for_are_drawn_and_named_among_many():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(9000, 2))).rename(index="r{}".format)
+    rows.iloc[:3] = [[6, 6], [-6, 6], [6, -6]]
+    spec = kl.charts.scatter.spec(rows, 0, 1, row_labels=["r0", "R1", "r2"])
+    assert texts(scene(spec)) == ["r0", "r1", "r2"]
+    with pytest.raises(kl.KlasterError, match="Did you mean 'r10'"):
+        kl.charts.scatter(rows.iloc[:20], 0, 1, row_labels=["r10x"])
+
+
+def test_a_logarithmic_axis_spaces_ratios_evenly_and_shows_the_own_units():
+    rows = pd.DataFrame({"pop": [1e5, 1e7, 1e9], "change": [0, 1, -2]})
+    drawn = scene(kl.charts.scatter.spec(rows, "pop", "change", logged=["pop"]))
+    first, second = np.diff([point["x"] for point in marks(drawn, "symbol")])
+    assert first == pytest.approx(second)
+    assert texts(drawn, "axis-label")[:5] == ["100,000", "1M", "10M", "100M", "1B"]
+    with pytest.raises(kl.KlasterError, match="'change' has values of 0 or less"):
+        kl.charts.scatter(rows, "pop", "change", logged=["change"])

@@ -43,5 +43,5 @@ def test_numbers(value, text):
 
 
 def test_shares_do_not_round_to_none_or_all():
-    shares = [0, 0.0001, 0.052, 0.5, 0.996, 0.9999, 1]
-    assert " ".join(map(wording.percent, shares)) == "0% <0.1% 5.2% 50% 99.6% >99.9% 100%"
+    shares = [0, 0.0001, 0.052, 0.5, 0.9901, 0.996, 0.9999, 1]
+    assert " ".join(map(wording.percent, shares)) == "0% <0.1% 5.2% 50% 99% 99.6% >99.9% 100%"

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 import klaster as kl
 from klaster.charts.style import colour
 from klaster.report.saving import write_page
+from klaster.workflows.sections.document import analysis_document
 from tests import reference
 from tests.charts import AWKWARD, AWKWARD_COLUMNS
 from tests.report import HOSTILE, sample_document
@@ -32,6 +33,16 @@ def chart(page, name):
     return page.locator(f"figure[data-name={name}]:visible .plot[data-drawn]")
 
 
+def labels_apart(plot):
+    """Check that a map's labels do not overlap, and count them."""
+    boxes = plot.locator(".role-mark text:not([stroke])").evaluate_all(BOXES)
+    for one, other in combinations(boxes, 2):
+        across = min(one["right"], other["right"]) - max(one["left"], other["left"])
+        down = min(one["bottom"], other["bottom"]) - max(one["top"], other["top"])
+        assert min(across, down) < 0.5
+    return len(boxes)
+
+
 def test_every_chart_has_marks_and_no_map_label_overlaps(visit, report):
     page = visit(report)
     for summary in page.locator("summary:visible").all():
@@ -41,12 +52,18 @@ def test_every_chart_has_marks_and_no_map_label_overlaps(visit, report):
     assert len(plots) >= 11
     for plot in plots:
         assert plot.locator(".role-mark path, .role-mark line").count() > 1
-    boxes = chart(page, "map").locator(".role-mark text:not([stroke])").evaluate_all(BOXES)
-    assert len(boxes) > 135
-    for one, other in combinations(boxes, 2):
-        across = min(one["right"], other["right"]) - max(one["left"], other["left"])
-        down = min(one["bottom"], other["bottom"]) - max(one["top"], other["top"])
-        assert min(across, down) < 0.5
+    assert labels_apart(chart(page, "map")) == 142 + 3
+
+
+def test_no_arrows_name_overlaps_on_a_phone(visit, tmp_path):
+    random = np.random.default_rng(0)
+    answers = random.normal(size=(300, 2)).repeat(3, axis=1) + random.normal(0, 0.3, (300, 6))
+    table = pd.DataFrame(answers).add_prefix("Satisfaction with service ")
+    kl.analyze(table, k=2, draws=19).save(tmp_path / "page.html")
+    page = visit(tmp_path / "page.html", viewport={"width": 360, "height": 740})
+    page.settle()
+    assert labels_apart(chart(page, "map")) >= 6
+    assert chart(page, "map").evaluate("plot => plot.scrollWidth - plot.clientWidth") == 0
 
 
 def test_the_keyboard_moves_everything_through_k(visit, report, countries):
@@ -140,13 +157,29 @@ def test_the_notebook_view_works_in_its_frame(visit, countries, tmp_path):
     expect(chart(frame, "map")).to_be_in_viewport(timeout=60_000)
 
 
-def test_search_finds_a_row_outside_the_sample(visit, tmp_path):
+@pytest.fixture(scope="module")
+def analysis():
     values = np.random.default_rng(0).normal(size=(30_000, 2))
     table = pd.DataFrame(values, index=[f"id-{n}" for n in range(30_000)], columns=["a", "b"])
-    analysis = kl.analyze(table, method="kmeans", k=range(2, 4), draws=19)
+    return kl.analyze(table, method="kmeans", k=range(2, 4), draws=19)
+
+
+def test_a_search_of_a_sample_says_so_and_where_to_look(visit, analysis, tmp_path):
+    write_page(analysis_document(analysis), tmp_path / "page.html")  # as on Dask: no other rows
+    page = visit(tmp_path / "page.html")
+    note = "of the 30,000 rows. Every row's cluster is in analysis.labels."
+    expect(page.locator("main")).to_contain_text(note)
+    left_out = analysis.labels.index.difference(analysis.sample.rows, sort=False)
+    for label in left_out[[0, -1]]:  # the first is the start of other labels
+        page.get_by_placeholder("Find a row in the sample").fill(label)
+        expect(page.locator("#found")).to_contain_text(note)
+    expect(page.locator("#found")).to_contain_text("No row in the sample has that label")
+
+
+def test_search_finds_a_row_outside_the_sample(visit, analysis, tmp_path):
     analysis.save(tmp_path / "page.html")
     assert (tmp_path / "page.html").stat().st_size < 4_000_000
-    label = table.index.difference(analysis.sample.rows)[-1]
+    label = analysis.labels.index.difference(analysis.sample.rows)[-1]
     page = visit(tmp_path / "page.html")
     page.get_by_role("searchbox").fill(label)
     for k in (2, 3):

@@ -38,7 +38,7 @@ def test_the_terminal_shows_brief_blocks_and_obeys_no_text():
 
 @pytest.mark.parametrize("encoding", ["cp1252", "cp866", "ascii"])
 def test_the_terminal_survives_a_code_page(encoding):
-    assert "??  8 rows" in printed(encoding)
+    assert "Cluster 1 ??  8 rows" in printed(encoding)
 
 
 def test_records_are_strict_json_and_unrounded():

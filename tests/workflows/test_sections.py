@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
 
 import klaster as kl
+from klaster.charts.style import colour
 from klaster.report.document import ByK, Cards, Chart, Command, Table, Text
 from klaster.report.page.html import to_html
 from klaster.workflows.sections.document import analysis_document
@@ -11,6 +14,7 @@ from tests import reference
 from tests.charts import marks, scene, texts
 
 PENGUINS = reference.DATA / "penguins.csv"
+COUNTRIES = reference.DATA / "gapminder2007.csv"
 
 
 def analyse(data, **options):
@@ -113,3 +117,54 @@ def test_a_files_variable_labels_are_shown(tmp_path):
     assert tables["roles"]["label"]["q1"] == tables["means"]["label"]["q1"] == "Trust in <banks>"
     (means,) = (chart.spec for chart in document.find(Chart) if chart.name == "means")
     assert "q1: Trust in <banks>" in texts(scene(means), "axis-label")
+
+
+def test_options_choose_the_trees_form_a_branch_and_a_scatter():
+    options = {"dendrogram": ["Vertical", "triangular"], "scatter": ["POP", "lifeExp"]}
+    analysis = analyse(COUNTRIES, k=4, branch_cluster=3, **options)
+    assert "--branch-cluster 3 --dendrogram vertical,triangular --scatter" in analysis.command()
+    drawn = {chart.name: scene(chart.spec) for chart in analysis.document.find(Chart)}
+    members = pd.read_csv(COUNTRIES)["country"][analysis.labels == 3]
+    assert sorted(texts(drawn["branch"])) == sorted(members)
+    assert {name["angle"] for name in marks(drawn["branch"], "text")} == {270}
+    limbs = marks(drawn["branch"], "rule")
+    assert {limb["stroke"] for limb in limbs} == {colour(3)}
+    assert all(limb["x"] != limb["x2"] for limb in limbs)
+    assert texts(drawn["scatter"], "axis-title") == ["pop (logarithmic scale)", "lifeExp"]
+    (listed,) = (each.frame for each in analysis.document.find(Table) if each.name == "members")
+    assert listed.loc[3, "members"] == "; ".join(sorted(members))
+    assert analysis.merge([3, 4]).shown_branch is None
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dendrogram": "triangle"}, "Did you mean 'triangular'"),
+        ({"dendrogram": ["horizontal", "vertical"]}, "not both"),
+        ({"dendrogram": "vertical", "method": "kmeans"}, "does not apply"),
+        ({"scatter": "pop"}, "two different columns"),
+        ({"scatter": ["pop", "continent"]}, "Choose from: lifeExp, pop, gdpPercap"),
+        ({"branch_cluster": 5, "k": 4}, "5"),
+        ({"branch_cluster": 1, "branch": "Norway"}, "not both"),
+    ],
+)
+def test_a_chart_that_cannot_be_drawn_is_refused_at_once(options, message):
+    with pytest.raises(kl.KlasterError, match=message):
+        analyse(COUNTRIES, **options)
+
+
+def test_the_merges_that_the_verdict_offers_give_the_groups():
+    finer = analyse(PENGUINS, k=5)
+    offered = re.findall(r"--merge (\d+),(\d+)", summary(finer.document))
+    merged = analyse(PENGUINS, k=5, merge=offered)
+    assert merged.k == finer.solution.gaps.n_groups == 3
+    assert "--merge" not in summary(merged.document)
+
+
+def test_columns_that_were_left_out_as_noise_are_named():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(300, 6))).add_prefix("v")
+    table["v0"] += 7 * (np.arange(300) % 5)
+    document = analyse(table).document
+    assert "as noise that hid the groups: v1, v2, v3, v4 and v5." in summary(document)
+    assert any("We left out 5 further variables" in text.text for text in document.find(Text))

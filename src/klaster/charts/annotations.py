@@ -1,18 +1,28 @@
 """What is written and drawn over a map's points, each piece clear of the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Floats, Ints
+from klaster.arrays import Flags, Floats, Ints
 from klaster.charts.clusters import Key, badges
 from klaster.charts.parts import PLOT_WIDTH, layer
-from klaster.charts.placement import LABEL_SIZE, Label, place_labels, shorten, text_width
+from klaster.charts.placement import (
+    LABEL_SIZE,
+    LONGEST_LABEL,
+    Label,
+    Point,
+    place_labels,
+    shorten,
+    text_width,
+)
 from klaster.charts.spec import Data, Spec
 from klaster.charts.style import INK, MUTED
 
+_TALLEST = 720
 _MOST_TRIED = 1000
 _MOST_BADGES = 30
 _ARROW_REACH = 0.72
@@ -29,17 +39,22 @@ class Frame:
     size: tuple[int, int]
 
     @classmethod
-    def around(cls, points: Floats, to_scale: bool, roomy: bool) -> "Frame":
-        """Frame the points. `to_scale` makes a unit equally long on both axes."""
+    def around(cls, points: Floats, to_scale: bool, n_labels: int) -> "Frame":
+        """Frame the points and labels. `to_scale` makes a unit equally long on both axes."""
         low, high = points.min(axis=0), points.max(axis=0)
         span = np.where(high > low, high - low, (high - low).max() or 1.0)
-        span = span * (np.array([1.22, 1.12]) if roomy else 1.08)
-        height = PLOT_WIDTH * span[1] / span[0] if to_scale else 0
-        size = np.array([PLOT_WIDTH, round(np.clip(height, 480 if roomy else 360, 560))])
+        span = span * (np.array([1.22, 1.08]) if n_labels else 1.08)
+        tallest = np.clip(360 + 2.5 * n_labels, 560 if to_scale else 0, _TALLEST)
+        fitting = PLOT_WIDTH * span[1] / span[0] if to_scale else tallest
+        size = np.array([PLOT_WIDTH, round(np.clip(fitting, 360 + min(n_labels, 140), tallest))])
         if to_scale:
             span = size * (span / size).max()
         middle = (low + high) / 2
         return cls(middle - span / 2, middle + span / 2, (int(size[0]), int(size[1])))
+
+    def narrowed(self, width: int) -> "Frame":
+        """Return the same view, drawn smaller."""
+        return replace(self, size=(width, round(self.size[1] * width / self.size[0])))
 
     def to_pixels(self, points: Floats) -> Floats:
         """Return the points' distances from the top left corner."""
@@ -62,6 +77,7 @@ class Annotations:
         self._n_bold = 0
         self._named = np.empty((0, 2))  # in pixels, as are the spots to keep clear
         self._clear = np.empty((0, 2))
+        self._shafts: tuple[tuple[Point, Point], ...] = ()
 
     def add_arrows(self, directions: pd.DataFrame | None) -> None:
         """Draw arrows from the origin, all lengthened alike until one nears the frame."""
@@ -70,8 +86,9 @@ class Annotations:
         frame, values = self.frame, directions.to_numpy(np.float64)
         reach = (values / np.where(values < 0, frame.low, frame.high)).max()
         tips = values * _ARROW_REACH / (reach or 1)
-        ends = frame.to_pixels(tips)
-        across, down = (ends - frame.to_pixels(0 * tips)).T
+        ends, starts = frame.to_pixels(tips), frame.to_pixels(0 * tips)
+        self._shafts = tuple(zip(_pairs(starts), _pairs(ends), strict=True))
+        across, down = (ends - starts).T
         angles = np.arctan2(across, -down)
         data = Data(x=tips[:, 0], y=tips[:, 1], origin=0 * angles, angle=np.degrees(angles))
         shaft = {"type": "rule", "color": INK, "opacity": 0.55}
@@ -80,8 +97,6 @@ class Annotations:
             layer(shaft, None, data, x="x", y="y", x2="origin", y2="origin"),
             layer(head | {"angle": {"expr": "datum.angle"}}, None, data, x="x", y="y"),
         ]
-        backwards = np.column_stack([-np.sin(angles), np.cos(angles)])
-        self._clear = np.vstack([self._clear, *(ends + step * backwards for step in (12, 24))])
         self._name(tips, directions.index, bold=True)
 
     def add_landmarks(self, places: pd.DataFrame | None) -> None:
@@ -93,9 +108,10 @@ class Annotations:
         self._layers.append(layer(mark, None, Data(x=points[:, 0], y=points[:, 1]), x="x", y="y"))
         self._name(points, places.index, bold=True)
 
-    def add_rows(self, points: Floats, names: list[str]) -> None:
-        """Label each point."""
-        self._name(points, names, bold=False)
+    def add_rows(self, points: Floats, names: list[str], is_labelled: Flags) -> None:
+        """Label some points, clear of the others too."""
+        self._name(points[is_labelled], compress(names, is_labelled), bold=False)
+        self._clear = np.vstack([self._clear, self.frame.to_pixels(points[~is_labelled])])
 
     def add_badges(self, points: Floats, clusters: Ints, key: Key) -> None:
         """Put each cluster's number at its middle."""
@@ -112,8 +128,8 @@ class Annotations:
             text_width(text) * (_BOLD_WIDTH if at < self._n_bold else 1)
             for at, text in enumerate(self._texts[:_MOST_TRIED])
         )
-        spots = tuple(map(tuple, np.vstack([self._named, self._clear]).tolist()))
-        placed = place_labels(spots, widths, self.frame.size)
+        spots = _pairs(np.vstack([self._named, self._clear]))
+        placed = place_labels(spots, widths, self.frame.size, self._shafts)
         text = {"type": "text", "fontSize": LABEL_SIZE, "baseline": "middle"}
         bold = text | {"fontWeight": "bold"}
         halo = bold | {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round", "opacity": 0.85}
@@ -126,8 +142,9 @@ class Annotations:
         return layers, len(self._texts) - len(placed)
 
     def _name(self, points: Floats, names: Any, bold: bool) -> None:
+        letters = LONGEST_LABEL if self.frame.size[0] == PLOT_WIDTH else LONGEST_LABEL // 2
         self._named = np.vstack([self._named, self.frame.to_pixels(points)])
-        self._texts += [shorten(str(name)) for name in names]
+        self._texts += [shorten(str(name), letters) for name in names]
         self._n_bold += bold * len(points)
 
     def _leaders(self, labels: list[Label]) -> list[Spec]:
@@ -141,3 +158,7 @@ class Annotations:
         x, y = self.frame.from_pixels([(label.x, label.y) for label in labels]).T
         data = Data(x=x, y=y, text=[self._texts[label.point] for label in labels])
         return [layer(mark, None, data, x="x", y="y", text="text") for mark in marks if labels]
+
+
+def _pairs(pixels: Floats) -> tuple[Point, ...]:
+    return tuple(map(tuple, pixels.tolist()))

@@ -98,7 +98,7 @@ def draw_branches(tree: "Tree", cut: Cut, shape: Shape) -> Spec:
     params: list[Spec] = [{"name": name, "value": value} for name, value in whole_tree.items()]
     if step and shape.horizontal:
         params.append({"name": side, "expr": f"max({shape.length}, {stretched})"})
-    meta = {"tree": "y" if shape.horizontal else "x", "margin": 150 if shape.horizontal else 60}
+    meta = {"tree": "y" if shape.horizontal else "x"}
     return spec | {"params": params, "autosize": {"type": "pad", "resize": True}, "usermeta": meta}
 
 

@@ -41,7 +41,7 @@ CRITERION_NAMES = {
     "longest_branch": "Longest branch",
 }
 _UNITS = {"test": "−ln p", "bic": "−BIC", "gaps": "Groups", "elbow": "Ratio of gains"}
-_OWN, _CHANCE = "The data", "By chance (95% band)"
+_OWN, _CHANCE = "The data", "By chance (95%)"
 _K_TITLE = "Number of clusters"
 _SILHOUETTE_STEPS = 400
 
@@ -69,7 +69,6 @@ def null_band(significance: "Significance") -> Spec:
     own, chance = key | {"field": "own"}, key | {"field": "chance"}
     x = places("x", table.index, _K_TITLE, labelOverlap=True)
     y = quantity("y", "Variation left inside the clusters", format=".0%")
-    y["scale"] = {"zero": True}
     layers = [
         layer({"type": "area", "opacity": 0.35}, x=x, y="low", y2="high", color=chance),
         layer({"type": "rule", "strokeWidth": 3}, x=x, y="low", y2="high", color=chance),
@@ -101,6 +100,7 @@ def criteria(assessment: "Assessment") -> Spec:
             "x": places("x", table.index, _K_TITLE, labelOverlap=True, labelSeparation=3),
             "y": quantity("y", _UNITS.get(name, "Index"), tickCount=4, minExtent=34, **steps),
         }
+        where["y"]["scale"]["padding"] = 9  # keeps the ring inside, and so the titles in line
         ring = {"type": "point", "size": 170, "color": COLOURS[5], "opacity": 1}
         layers = [
             layer({"type": "line", "color": ACCENT, "strokeWidth": 1.5}, **where),

@@ -10,6 +10,7 @@ from klaster.charts.clusters import Names, number_rows
 from klaster.charts.decorator import chart
 from klaster.charts.histograms import draw_histogram
 from klaster.charts.plane import Plane, draw_plane
+from klaster.charts.rows import RowLabels
 from klaster.charts.spec import Spec
 from klaster.charts.wording import percent
 from klaster.errors import KlasterError, choose
@@ -30,7 +31,7 @@ def map(
     *,
     axes: Sequence[int] | None = None,
     names: Names = None,
-    row_labels: bool | None = None,
+    row_labels: RowLabels = None,
     arrows: bool = True,
     density: bool = False,
     population: int | None = None,
@@ -49,7 +50,7 @@ def map(
     names
         Names for clusters, by their numbers.
     row_labels
-        Whether to print the rows' labels. By default, when there are at most 200.
+        Whether to print the rows' labels, or which ones. By default all, if at most 200.
     arrows
         Whether to show the eight longest loadings of a linear map.
     density
@@ -90,21 +91,35 @@ def scatter(
     y: Hashable,
     labels: Any = None,
     *,
+    logged: Sequence[Hashable] = (),
     names: Names = None,
-    row_labels: bool | None = None,
+    row_labels: RowLabels = None,
     density: bool = False,
     population: int | None = None,
     seed: int = 0,
 ) -> Spec:
-    """Draw the rows of `table` on its columns `x` and `y`. The other options are those of `map`."""
+    """Draw the rows of `table` on its columns `x` and `y`.
+
+    A column that is listed in `logged` gets a logarithmic axis. The other options are as in `map`.
+    """
     frame = as_frame(table)
     points = frame[[choose("column", name, frame.columns) for name in (x, y)]]
     values = as_matrix(points, allow_missing=True, allow_symmetric=True).values
     if np.isnan(values).any(axis=1).all():
         raise KlasterError(f"No row has both '{x}' and '{y}'.")
     clusters, key = number_rows(labels, len(frame), names)
-    points = pd.DataFrame(values, points.index, points.columns)
-    return draw_plane(Plane(points, clusters, key, False, row_labels, density, seed, population))
+    named = [logged] if isinstance(logged, str) else logged
+    is_logged = points.columns.isin([choose("column", name, frame.columns) for name in named])
+    for name in points.columns[is_logged & (values <= 0).any(axis=0)]:
+        raise KlasterError(f"'{name}' has values of 0 or less, so its axis cannot be logarithmic.")
+    values = np.log10(values, out=values.copy(), where=is_logged)
+    titles = [
+        f"{name} (logarithmic scale)" if log else name
+        for name, log in zip(points.columns, is_logged, strict=True)
+    ]
+    points = pd.DataFrame(values, points.index, titles)
+    looks = row_labels, density, seed, population
+    return draw_plane(Plane(points, clusters, key, False, *looks, logged=is_logged.tolist()))
 
 
 def _axis_title(projection: "Projection", axis: int) -> str:

@@ -9,13 +9,15 @@ from klaster.charts.style import GREY, MUTED, WIDTH
 
 PLOT_WIDTH = WIDTH - 70  # leaves room for an axis
 ROW_HEIGHT = 22
+LINE_HEIGHT = 12
 TIP: Spec = {"field": "tip", "type": "nominal"}
 
 
 def figure(data: Data, layers: list[Spec], width: float, height: float, **more: Any) -> Spec:
     """Return layers drawn on one pair of axes.
 
-    A narrow page may set its width to the room there is, less ``usermeta["margin"]`` if given.
+    On a narrow page its width is the room there is less ``usermeta["margin"]``, if that is given;
+    or ``usermeta["narrow"]`` is drawn in its place.
     """
     return {"data": data, "layer": layers, "width": round(width), "height": round(height), **more}
 
@@ -57,7 +59,10 @@ def quantity(
 def places(field: str, names: Iterable[object], title: object = None, **axis: Any) -> Spec:
     """Return a position channel whose field numbers `names` from 0. A list is a name's lines."""
     texts = {at: name if isinstance(name, list) else str(name) for at, name in enumerate(names)}
-    labels = {"labelExpr": lookup(texts, "datum.value"), "labelAngle": 0}
+    labels: Spec = {"labelExpr": lookup(texts, "datum.value"), "labelAngle": 0}
+    if any(isinstance(text, list) and len(text) > 1 for text in texts.values()):
+        centred = f"(1 - length({labels['labelExpr']})) * {LINE_HEIGHT / 2}"
+        labels |= {"labelLineHeight": LINE_HEIGHT, "labelOffset": {"expr": centred}}
     plain = {"title": None if title is None else str(title), "ticks": False, "domain": False}
     return {
         "field": field,
@@ -70,6 +75,12 @@ def places(field: str, names: Iterable[object], title: object = None, **axis: An
 def lookup(texts: Mapping[int, str | list[str]], key: str) -> str:
     """Return an expression for the text under `key`. JSON's quoting keeps the texts inert."""
     return f"({script_safe_json(json.dumps(inlined(dict(texts))))})[{key}]"
+
+
+def short_number(value: str) -> str:
+    """Return an expression that writes `value` as 0.02, 5,000, 1.5M or 2B."""
+    large = f"replace(format({value}, '.3~s'), 'G', 'B')"
+    return f"(abs({value}) >= 999500 ? {large} : format({value}, ',.6~r'))"
 
 
 def reference_line(channel: str, at: float, dashed: bool = False) -> Spec:

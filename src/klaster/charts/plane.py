@@ -1,5 +1,6 @@
 """Rows as points on two axes: each one, a sample, or their density."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,8 @@ import pandas as pd
 from klaster.arrays import Floats, Ints
 from klaster.charts.annotations import Annotations, Frame
 from klaster.charts.clusters import Key
-from klaster.charts.parts import TIP, figure, footnote, layer, quantity
-from klaster.charts.rows import is_worth_labelling, row_names
+from klaster.charts.parts import TIP, figure, footnote, layer, quantity, short_number
+from klaster.charts.rows import RowLabels, labelled_rows, row_names
 from klaster.charts.spec import Data, Spec
 from klaster.charts.style import ACCENT, MUTED
 from klaster.charts.wording import counted
@@ -18,6 +19,7 @@ MOST_POINTS = 2500
 _LEAST_OF_A_CLUSTER = 25
 _LEAST_FOR_BADGES = 40
 _CELL_PIXELS = 9
+_PHONE_WIDTH = 300
 
 
 @dataclass(frozen=True)
@@ -26,18 +28,20 @@ class Plane:
 
     `arrows` are directions and `landmarks` are places, each with its name in the index.
     `population` is the number of rows that the points were sampled from, if they were.
+    An axis that is `logged` has its values' common logarithms in `points`.
     """
 
     points: pd.DataFrame
     clusters: Ints
     key: Key
     to_scale: bool
-    row_labels: bool | None
+    row_labels: RowLabels
     density: bool
     seed: int
     population: int | None = None
     arrows: pd.DataFrame | None = None
     landmarks: pd.DataFrame | None = None
+    logged: Sequence[bool] = (False, False)
 
 
 def draw_plane(plane: Plane) -> Spec:
@@ -45,11 +49,13 @@ def draw_plane(plane: Plane) -> Spec:
     values, index = plane.points.to_numpy(np.float64), plane.points.index
     present = np.flatnonzero(np.isfinite(values).all(axis=1))
     rows = present[_thin(plane.clusters[present], plane.seed)]
+    is_labelled = labelled_rows(index, False if plane.density else plane.row_labels)
+    if not is_labelled.all():  # rows that were asked for by name are always drawn
+        rows = np.union1d(rows, present[is_labelled[present]])
+    is_labelled = is_labelled[rows]
     points, clusters, names = values[rows], plane.clusters[rows], row_names(index, index[rows])
-    wanted = is_worth_labelling(index) if plane.row_labels is None else plane.row_labels
-    labelled = wanted and not plane.density
-    framed = np.vstack([values[present], _numbers(plane.landmarks)])
-    frame = Frame.around(framed, plane.to_scale, roomy=labelled)
+    framed = np.vstack([values[present], *([] if plane.landmarks is None else [plane.landmarks])])
+    frame = Frame.around(framed, plane.to_scale, int(is_labelled.sum()))
     if plane.density:
         data, marks = _density(values[present], plane.clusters[present], plane.key, frame)
     else:
@@ -57,27 +63,34 @@ def draw_plane(plane: Plane) -> Spec:
         marks = _points(plane.key, len(rows))
     for at, channel in enumerate("xy"):
         ends = float(frame.low[at]), float(frame.high[at])
-        marks["encoding"][channel] = quantity(channel, plane.points.columns[at], ends)
-
-    notes = Annotations(frame)
-    notes.add_arrows(plane.arrows)
-    notes.add_landmarks(plane.landmarks)
-    if labelled:
-        notes.add_rows(points, names)
-    elif len(rows) >= _LEAST_FOR_BADGES:
-        notes.add_badges(points, clusters, plane.key)
-    layers, unplaced = notes.finish()
-
+        ticks = _log_ticks(*ends) if plane.logged[at] else {}
+        marks["encoding"][channel] = quantity(channel, plane.points.columns[at], ends, **ticks)
     shown, total = len(present if plane.density else rows), plane.population or len(present)
-    small_print = [f"A sample of {shown:,} of the {total:,} rows."] * (shown < total)
-    small_print += [f"There is no room for {counted(unplaced, 'label')}."] * (unplaced > 0)
-    meta = {"map": not plane.density} | ({} if labelled else {"margin": 60})
-    more = {"usermeta": meta, **footnote(" ".join(small_print))}
-    return figure(data, [marks, *layers], *frame.size, **more)
+
+    def annotated(frame: Frame) -> Spec:
+        notes = Annotations(frame)
+        notes.add_arrows(plane.arrows)
+        notes.add_landmarks(plane.landmarks)
+        if is_labelled.any():
+            notes.add_rows(points, names, is_labelled)
+        elif len(rows) >= _LEAST_FOR_BADGES:
+            notes.add_badges(points, clusters, plane.key)
+        layers, unplaced = notes.finish()
+        small_print = [f"A sample of {shown:,} of the {total:,} rows."] * (shown < total)
+        small_print += [f"There is no room for {counted(unplaced, 'label')}."] * (unplaced > 0)
+        return figure(data, [marks, *layers], *frame.size, **footnote(" ".join(small_print)))
+
+    # Labels are placed for one size, so a phone gets its own, or scrolls if the rows have any.
+    narrow = {} if is_labelled.any() else {"narrow": annotated(frame.narrowed(_PHONE_WIDTH))}
+    return annotated(frame) | {"usermeta": {"map": not plane.density, **narrow}}
 
 
-def _numbers(table: pd.DataFrame | None) -> Floats:
-    return np.empty((0, 2)) if table is None else np.asarray(table, np.float64)
+def _log_ticks(low: float, high: float) -> Spec:
+    """Return the axis of values that are held as their common logarithms."""
+    steps = [1] if high - low > 3.5 else [1, 2, 5] if high - low > 1 else range(1, 10)
+    ticks = np.add.outer(np.arange(np.floor(low), high), np.log10(steps)).ravel()
+    label = short_number("pow(10, datum.value)")
+    return {"values": ticks[(low <= ticks) & (ticks <= high)].tolist(), "labelExpr": label}
 
 
 def _thin(clusters: Ints, seed: int) -> Ints:
@@ -108,9 +121,8 @@ def _density(points: Floats, clusters: Ints, key: Key, frame: Frame) -> tuple[Da
     step = (frame.high - frame.low) / shape
     cells = np.ravel_multi_index(tuple(((points - frame.low) // step).astype(int).T), shape)
     kinds = int(clusters.max()) + 1
-    counts = np.bincount(cells * kinds + clusters, minlength=shape.prod() * kinds).reshape(
-        -1, kinds
-    )
+    counts = np.bincount(cells * kinds + clusters, minlength=shape.prod() * kinds)
+    counts = counts.reshape(-1, kinds)
     filled = np.flatnonzero(counts.any(axis=1))
     corners = frame.low + np.column_stack(np.unravel_index(filled, shape)) * step
     (x, y), (x2, y2), totals = corners.T, (corners + step).T, counts[filled].sum(axis=1)

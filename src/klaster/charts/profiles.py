@@ -11,6 +11,7 @@ from klaster.charts.basic import shades
 from klaster.charts.clusters import Key, Names
 from klaster.charts.decorator import chart
 from klaster.charts.parts import (
+    LINE_HEIGHT,
     TIP,
     figure,
     fluid,
@@ -21,7 +22,9 @@ from klaster.charts.parts import (
     places,
     quantity,
     reference_line,
+    short_number,
 )
+from klaster.charts.placement import wrap
 from klaster.charts.spec import Data, Spec
 from klaster.charts.style import INK
 from klaster.charts.wording import decimals_for
@@ -37,6 +40,7 @@ _MOST_MEANS = 30
 _MOST_DISTRIBUTIONS = 9
 _MOST_SHADED = 80
 _LARGE_FORM = ".3s"
+_MOST_WRAPPED = 30
 _Z_TITLE = "SDs from the overall mean"
 
 
@@ -64,7 +68,7 @@ def means(
     count = len(key.numbers)
     step = min(4, 22 / count)
     shift = {"yOffset": {"expr": f"(datum.place - {(count - 1) / 2}) * {step}"}}
-    y = places("variable", shown, grid=True)
+    y, row_height = _variable_axis(shown, 44 if len(chosen) <= 8 else 30, grid=True)
     where = {"x": quantity("z", _Z_TITLE), "y": y}
     colour = key.colour()
     point = {"type": "point", "filled": True, "size": 70 if count < 7 else 48, "opacity": 1}
@@ -87,7 +91,6 @@ def means(
     ]
     z = [0, *(value for value in data.columns["z"] if value is not None)]
     where["x"]["scale"] = {"domain": [min(z) - 0.4, max(z) + 0.4], "nice": False}
-    row_height = 44 if len(chosen) <= 8 else 30
     tip = _tip(shown, key, "'mean ' + " + _written("mean"))
     return fluid(data, layers, row_height * len(chosen), transform=[tip], **note)
 
@@ -102,10 +105,8 @@ def mean_matrix(
     shown = _titled(profile, chosen, titles)
     captions = list(key.captions.values())
     width = max(min(100, 620 // len(captions)), 14)
-    where = {
-        "x": places("place", captions, key.title, orient="top", labelLimit=width),
-        "y": places("variable", shown),
-    }
+    y, row_height = _variable_axis(shown, 22 if len(chosen) <= _MOST_WRAPPED else 16)
+    where = {"x": places("place", captions, key.title, orient="top", labelLimit=width), "y": y}
     shade = shades("z", "Shade: SDs from the overall mean", 2)
     ink = {"expr": f"abs(datum.z) > 1.3 ? 'white' : '{INK}'"}
     layers = [layer({"type": "rect", "stroke": "white"}, **where, color=shade, tooltip=TIP)]
@@ -114,7 +115,7 @@ def mean_matrix(
         layers.append(layer(text, **where, tooltip=TIP))
     tip = _tip(shown, key, "'mean ' + " + _written("mean"))
     data = _cells(profile, chosen, key, "z", "mean")
-    height = (22 if len(chosen) <= 30 else 16) * len(chosen)
+    height = row_height * len(chosen)
     return figure(data, layers, width * len(captions), height, transform=[tip], **note)
 
 
@@ -133,11 +134,13 @@ def distributions(
     captions = key.numbers if key.title == "Cluster" else list(key.captions.values())
     y, colour = places("place", captions), key.colour(legend=bool(names))
     across = 2 if len(chosen) in (1, 2, 4) else 3
-    views = []
+    width, views = 330 if across == 2 else 205, []
     for place, name in enumerate(shown):
-        x = quantity("p05", name, tickCount=4, titleLimit=210, labelOverlap=True, labelSeparation=6)
+        x = quantity("p05", None, tickCount=4, labelOverlap=True, labelSeparation=6)
+        lines = wrap(name, width // 6, 3)
+        x["axis"] |= {"title": lines if len(lines) > 1 else name, "titleLimit": width + 10}
         if data.columns["form"][place] == _LARGE_FORM:
-            x["axis"]["format"] = "~s"
+            x["axis"]["labelExpr"] = short_number("datum.value")
         layers = [
             layer({"type": "rule"}, x=x, x2="p95", y=y, color=colour),
             layer(
@@ -154,7 +157,7 @@ def distributions(
                 y=y,
             ),
         ]
-        size = {"width": 330 if across == 2 else 205, "height": 17 * len(captions) + 4}
+        size = {"width": width, "height": 17 * len(captions) + 4}
         views.append(
             {"layer": layers, "transform": [{"filter": f"datum.variable == {place}"}], **size}
         )
@@ -194,6 +197,14 @@ def _titled(profile: "Profile", chosen: Ints, titles: Titles) -> list[str]:
     return [f"{name}: {known[name]}" if known.get(name) else str(name) for name in names]
 
 
+def _variable_axis(shown: list[str], row_height: int, **axis: Any) -> tuple[Spec, int]:
+    """Return the axis of the variables' names, and a height of row that has room for each."""
+    lines = [wrap(name, 34, 3 if len(shown) <= _MOST_WRAPPED else 1) for name in shown]
+    most = max(map(len, lines))
+    channel = places("variable", lines if most > 1 else shown, **axis)
+    return channel, max(row_height, LINE_HEIGHT * most + 8 * (most > 1))
+
+
 def _cells(profile: "Profile", chosen: Ints, key: Key, *statistics: str) -> Data:
     place, variable = np.indices((len(key.numbers), len(chosen))).reshape(2, -1)
     # Variables differ in their units, so their numbers go as lists, which are not rounded.
@@ -212,7 +223,8 @@ def _number_form(sd: float, largest: float) -> str:
 
 
 def _written(field: str) -> str:
-    return f"(isValid(datum.{field}) ? format(datum.{field}, datum.form) : '')"
+    number = f"replace(format(datum.{field}, datum.form), 'G', 'B')"
+    return f"(isValid(datum.{field}) ? {number} : '')"
 
 
 def _tip(shown: list[str], key: Key, numbers: str) -> Spec:

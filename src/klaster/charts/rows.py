@@ -1,8 +1,14 @@
 """What rows are called, and whether that is worth printing."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
+import numpy as np
 import pandas as pd
+
+from klaster.arrays import Flags
+from klaster.errors import choose
+
+RowLabels = bool | Iterable[Hashable] | None
 
 MOST_LABELS = 200
 _MOST_NUMBERS = 25
@@ -19,6 +25,11 @@ def row_names(index: pd.Index, labels: Iterable[object]) -> list[str]:
     return [f"{prefix}{label}" for label in labels]
 
 
-def is_worth_labelling(index: pd.Index) -> bool:
-    """Say whether the rows are few enough to print the label of each."""
-    return len(index) <= (MOST_LABELS if has_names(index) else _MOST_NUMBERS)
+def labelled_rows(index: pd.Index, wanted: RowLabels) -> Flags:
+    """Flag the rows whose labels are printed: all, none, those named, or all if they are few."""
+    if wanted is None:
+        wanted = len(index) <= (MOST_LABELS if has_names(index) else _MOST_NUMBERS)
+    if isinstance(wanted, bool | np.bool_):
+        return np.full(len(index), wanted)
+    names = [wanted] if isinstance(wanted, str) else wanted
+    return index.isin([name if name in index else choose("row", name, index) for name in names])

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from klaster.trees.tree import Tree
 
 _MOST_COMPARED_LABELS = 60
+_METHOD_NAMES = {
+    "ward": "Ward's method",
+    "rms": "RMS linkage",
+    "diana": "DIANA",
+    "farthest_pair": "farthest pair",
+}
 _FOLDED = "A triangle is a folded branch, with its size in brackets."
 
 
@@ -59,10 +65,15 @@ def dendrogram(
     """
     if horizontal is None:
         horizontal = has_names(tree.rows) and tree.n_rows <= MOST_LABELS
-    size = (min(320, 26 * tree.n_rows), 580) if horizontal else (PLOT_WIDTH, 300)
+    is_folded = tree.n_rows > MOST_LABELS
+    length = 560 if is_folded else min(320, 26 * tree.n_rows)
+    size = (length, 580) if horizontal else (PLOT_WIDTH, 300)
     shape = Shape(horizontal, triangular, *size, height_title or _height_title(tree), boxes, opens)
     spec = draw_branches(tree, find_cut(tree, k, height, labels, names), shape)
-    return spec | footnote(_FOLDED if tree.n_rows > MOST_LABELS else "")
+    meta = spec.setdefault("usermeta", {})
+    if horizontal or spec["width"] == PLOT_WIDTH:  # else its labels need all of that width
+        meta["margin"] = 150 if horizontal else 60
+    return spec | footnote(_FOLDED if is_folded else "")
 
 
 @chart
@@ -92,9 +103,9 @@ def dendrograms(
 
 
 def _height_title(tree: "Tree") -> str:
-    method = tree.method.replace("_", " ")
-    spelled = {"ward": "Ward", "diana": "DIANA", "rms": "RMS"}.get(method, method)
-    return "Height" if method == "unknown" else f"Height ({spelled} distance)"
+    method = tree.method
+    spelled = _METHOD_NAMES.get(method, f"{method} linkage")
+    return "Height" if method == "unknown" else f"Height ({spelled})"
 
 
 def find_cut(tree: "Tree", k: int | None, height: float | None, labels: Any, names: Names) -> Cut:

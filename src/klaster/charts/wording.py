@@ -31,7 +31,7 @@ def percent(share: float) -> str:
         return "<0.1%"
     if 0.999 < share < 1:
         return ">99.9%"
-    return f"{share:z.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:z.0%}"
+    return f"{share:z.1%}" if 0 < share < 0.0995 or 0.995 <= share < 1 else f"{share:z.0%}"
 
 
 def p_value(p: float) -> str:

@@ -66,6 +66,10 @@ class Tuning:
     height: Annotated[Number, option(_TREES, "H", "Cut at this height instead of at k.")] = None
     min_size: Annotated[Number, option(_TREES, "N", "Smaller branches are no cluster.")] = None
     branch: Annotated[Text, option(_TREES, "ROW", "Also draw this row's branch alone.")] = None
+    branch_cluster: Annotated[Text, option(_TREES, "N", "Or this cluster's branch.")] = None
+    dendrogram: Annotated[
+        Names, option(_TREES, "FORM,FORM", "horizontal or vertical; triangular or rectangular.")
+    ] = None
     linkage: Annotated[Text, option(_TREES, "NAME", "Joins two_step's small groups: ward.")] = None
     n_leaves: Annotated[Count, option(_TREES, "N", "How many such groups: 1000.")] = None
     init: Annotated[Text, option(_KMEANS, "NAME", "Starts: k-means++, random or ward.")] = None

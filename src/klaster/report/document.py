@@ -51,14 +51,19 @@ class Facts:
 
 @dataclass(frozen=True)
 class Card:
-    """A cluster at a glance."""
+    """A cluster at a glance. Its `name` may be empty."""
 
     cluster: int
-    title: str
+    name: str
     size: str
     share: float
     text: str
     facts: Sequence[Fact] = ()
+
+    @property
+    def in_words(self) -> str:
+        """Return the title for forms that have no numbered chips."""
+        return f"Cluster {self.cluster} {self.name}".strip()
 
 
 @dataclass(frozen=True)
@@ -167,7 +172,9 @@ class Directory:
     n_charted
         How many of the first rows the charts know, by their places here.
     note
-        What to add when no row is found.
+        What to add when no row has the very label that was typed.
+    is_partial
+        Whether these are only a sample of the rows that were clustered.
     """
 
     labels: Sequence[str]
@@ -175,6 +182,7 @@ class Directory:
     names: Mapping[int, Mapping[int, str]]
     n_charted: int
     note: str
+    is_partial: bool
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class GridColumn:
     def is_numeric(self) -> bool:
         """Say whether the column holds quantities, which line up on the right."""
         names_rows = self.is_index or self.column.style == "cluster"
-        return not names_rows and any(map(is_number, self.values))
+        return not names_rows and (self.column.style == "p" or any(map(is_number, self.values)))
 
     def decimals(self) -> int | None:
         """Return the decimals that suit every number, or None if their sizes differ too much."""

@@ -70,7 +70,7 @@ class _Summary:
         for justify in ("left", "right", "left"):
             grid.add_column(justify=justify, overflow="fold")
         for card in block.cards[:_MOST_ROWS]:
-            title = self._text(card.title, f"bold {colour(card.cluster)}")
+            title = self._text(card.in_words, f"bold {colour(card.cluster)}")
             grid.add_row(title, self._text(card.size), self._text(card.text))
         if len(block.cards) > _MOST_ROWS:
             grid.add_row("", "", f"{len(block.cards) - _MOST_ROWS} more are in the report.")

@@ -61,7 +61,7 @@ def _prose(document: Document) -> Iterator[str]:
         elif isinstance(block, Facts):
             yield from (f"{fact.label}: {fact.value}. {fact.reading}" for fact in block.facts)
         elif isinstance(block, Cards):
-            yield from (f"{card.title} ({card.size}): {card.text}" for card in block.cards)
+            yield from (f"{card.in_words} ({card.size}): {card.text}" for card in block.cards)
 
 
 def _sheet_name(title: str, taken: set[str]) -> str:

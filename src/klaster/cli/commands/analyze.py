@@ -40,6 +40,7 @@ def analyze(
     names: Annotated[
         Names, option(None, "1=loyal,2=new", "Name clusters, by their numbers after merging.")
     ] = None,
+    scatter: Annotated[Names, option(OUTPUT, "X,Y", "Also map the rows on two measures.")] = None,
     draws: Annotated[int, option(None, "N", "Null draws in the test for clusters.")] = 100,
     seed: Seed = 0,
     scheduler: Scheduler = None,
@@ -59,6 +60,7 @@ def analyze(
     options |= {"k": k, "method": method, "draws": draws, "seed": seed, "scheduler": scheduler}
     options["merge"] = merge and [listed([group]) for group in merge]
     options["names"] = pairs("--names", listed(names)) or None
+    options["scatter"] = listed(scatter)
     del options["file"]
     settings, reading = split_options(options)
 

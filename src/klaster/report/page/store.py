@@ -55,6 +55,7 @@ def _packed(directory: Directory) -> dict[str, Any]:
         "names": directory.names,
         "charted": directory.n_charted,
         "note": directory.note,
+        "partial": directory.is_partial,
     }
 
 

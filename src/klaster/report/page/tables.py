@@ -45,7 +45,9 @@ def page_table(table: Table) -> PageTable:
         ]
         if count > most
     ]
-    note = f"The first {' and '.join(shown)}. The workbook has them all." if shown else ""
+    note = (
+        f"The first {' and '.join(shown)}. The workbook and results.json have all." if shown else ""
+    )
     grid = grid[:_MOST_COLUMNS]
     return PageTable(grid, list(zip(*map(_cells, grid), strict=True)), note)
 

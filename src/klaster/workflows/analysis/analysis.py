@@ -56,9 +56,10 @@ class Analysis(Findings):
         if settings.merge:
             analysis = analysis._merged(settings.merge)
         analysis = analysis.rename(settings.names or {})
-        if settings.branch is None:
+        if not settings.given("branch", "branch_cluster"):
             return analysis
-        return replace(analysis, shown_branch=analysis.branch(settings.branch))
+        branch = analysis.branch(settings.branch, cluster=settings.branch_cluster)
+        return replace(analysis, shown_branch=branch)
 
     def __repr__(self) -> str:
         sizes = listing(round(size, 1) for size in self.sizes)
@@ -163,7 +164,8 @@ class Analysis(Findings):
         """
         if isinstance(clusters, str) or not isinstance(clusters, Iterable):
             raise KlasterError("Give the clusters to merge as a list, such as [2, 4].")
-        return self._merged([clusters])
+        settings = replace(self.settings, branch=None, branch_cluster=None)  # it may be merged away
+        return replace(self, settings=settings, shown_branch=None)._merged([clusters])
 
     def rename(self, names: Mapping[Any, str]) -> "Analysis":
         """Return the analysis with `names` for some clusters, each given by number or name."""

@@ -64,7 +64,8 @@ def analyze(
         Metrics: Minkowski's power `p`; `similarity`, for a matrix of similarities.
 
         Trees: cut at a `height`; leave branches under `min_size` in no cluster; show the `branch`
-        that holds a named row; two-step's `linkage` and `n_leaves`.
+        that holds a named row, or that of a `branch_cluster`; draw the `dendrogram` "horizontal" or
+        "vertical", "triangular" or "rectangular"; two-step's `linkage` and `n_leaves`.
 
         k-means: `init`, `n_init`, `max_iter`, `tol`; starting `centres` in the original units, as
         a table or a file; `classify_only`, to leave those centres where they are.
@@ -72,6 +73,8 @@ def analyze(
         Others: a mixture's `covariance` form; `parameters` for a scikit-learn clusterer that
         `method` names, such as "hdbscan"; the number of null `draws`; `merge` and `names`, as
         `Analysis.merge` and `Analysis.rename` take them; and for a file, those of `read_table`.
+
+        Maps: `scatter`, two measures to draw against each other.
 
         Dask: the `scheduler`, "local" or an address. A Dask DataFrame uses the current client.
 
@@ -109,5 +112,7 @@ def analyze_rows(rows: RowsInMemory, settings: Settings, *, every_k: bool = True
     """Cluster rows that are already prepared, and describe `every_k` or just the chosen one."""
     if settings.branch is not None:
         rows.position_of(settings.branch)  # refuse an unknown row before the work
+    for name in settings.scatter or ():
+        rows.intake.measure(name)
     study = Study(rows, rows.intake, cluster_rows(rows, settings), settings, every_k=every_k)
     return Analysis.of(study, OutputsInMemory(rows))

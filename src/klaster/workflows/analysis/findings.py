@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from klaster.arrays import Ints
+from klaster.errors import choose
 from klaster.evidence.differences import Differences
 from klaster.evidence.gaps.columns import gapped_columns
 from klaster.evidence.gaps.groups import Gaps
@@ -67,6 +68,11 @@ class Intake:
     preparation: Preparation | None = None
     reduction: Reduction | None = None
     variable_labels: Mapping[str, str] = field(default_factory=dict)
+
+    def measure(self, name: object) -> str:
+        """Return the measure, clustered on or describing, that a user has named."""
+        variables = self.roles.variables + self.roles.describing if self.roles else ()
+        return choose("measure", name, [each.name for each in variables if not each.levels])
 
 
 @dataclass(frozen=True)
@@ -180,7 +186,7 @@ class Findings:
     sample_leaves
         The leaf of each row of the sample.
     shown_branch
-        The branch that the option `branch` asked for.
+        The branch that the option `branch` or `branch_cluster` asked for.
     """
 
     settings: Settings
@@ -248,6 +254,6 @@ class Findings:
         return command_line("analyze", self.intake.file, options)
 
     def _settings_at(self, k: int | None) -> Settings:
-        unedited = replace(self.settings, merge=None, names=None, branch=None)
+        unedited = replace(self.settings, merge=None, names=None, branch=None, branch_cluster=None)
         before_merging = self.k + sum(len(group) - 1 for group in self.settings.merge or ())
         return unedited if k == before_merging else replace(unedited, k=k, height=None)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -18,7 +19,7 @@ from klaster.tables.preparation.prepared import TREATMENTS
 from klaster.trees.divisive import DIVISIVE_METHODS
 from klaster.trees.linkage import LINKAGES
 from klaster.trees.metrics import metric_name
-from klaster.workflows.model.clusters import merged, renamed
+from klaster.workflows.model.clusters import find_cluster, merged, renamed
 
 TREE_METHODS = (*LINKAGES, *DIVISIVE_METHODS)
 # The scikit-learn clusterers that can be asked for by name, as the command must.
@@ -49,9 +50,16 @@ _CHOICES: dict[str, Iterable[str]] = {
     "init": STARTS,
     "covariance": ("auto", *COVARIANCES),
 }
+_FORMS = (("horizontal", "vertical"), ("triangular", "rectangular"))
+_RIVALS = (
+    ("height", "k"),
+    ("branch", "branch_cluster"),
+    ("centres", "init"),
+    ("centres", "n_init"),
+)
 _CUTTING = ("auto", "two_step", *TREE_METHODS)
 METHODS_OF_OPTION = {
-    **dict.fromkeys(["height", "min_size", "branch"], _CUTTING),
+    **dict.fromkeys(["height", "min_size", "branch", "branch_cluster", "dendrogram"], _CUTTING),
     **dict.fromkeys(["centres", "classify_only", "init", "max_iter", "tol"], ("kmeans",)),
     "n_init": ("kmeans", "mixture"),
     "covariance": ("mixture",),
@@ -86,6 +94,8 @@ class Settings:
     height: float | None = None
     min_size: float | None = None
     branch: Any = None
+    branch_cluster: Any = None
+    dendrogram: Any = None
     linkage: str | None = None
     n_leaves: int | None = None
 
@@ -100,6 +110,7 @@ class Settings:
 
     merge: Any = None
     names: Mapping[Any, str] | None = None
+    scatter: Any = None
     draws: int = 100
     seed: int = 0
     scheduler: str | None = None
@@ -110,6 +121,8 @@ class Settings:
             "method": self._as_method(),
             "metric": None if self.metric is None else metric_name(self.metric),
             "merge": _as_merges(self.merge),
+            "dendrogram": _as_forms(self.dendrogram),
+            "scatter": _as_pair(self.scatter),
             "draws": as_count("draws", self.draws, LEAST_DRAWS),
             "seed": as_count("seed", self.seed, 0),
         }
@@ -188,19 +201,24 @@ class Settings:
                 raise KlasterError(f"{flag(name)} needs {flag(needed)}.")
         if self.given("bins") and self.scale != "bins":
             raise KlasterError("--bins needs --scale bins.")
-        for first, second in (("height", "k"), ("centres", "init"), ("centres", "n_init")):
+        for first, second in _RIVALS:
             if self.given(first) and self.given(second):
                 raise KlasterError(f"Give either {flag(first)} or {flag(second)}, not both.")
         if self.similarity and self.metric not in (None, "precomputed"):
             raise KlasterError(f"--similarity is for a matrix, not for the metric {self.metric}.")
-        for name in self.given(*FOR_VARIABLES, "reduce", "centres") if self.is_matrix else ():
+        for name in (
+            self.given(*FOR_VARIABLES, "reduce", "centres", "scatter") if self.is_matrix else ()
+        ):
             raise KlasterError(f"{flag(name)} is for variables, and a matrix has none.")
 
     def _check_edits(self) -> None:
         """Try the merges and names on the most clusters that there can be."""
         if not self.classify_only:  # its clusters have names already
             k = self.fixed_k or max(self.k_range or [MOST_CLUSTERS])
-            renamed(self.names or {}, merged(self.merge or (), k, {}).max() + 1, {})
+            k = merged(self.merge or (), k, {}).max() + 1
+            names = renamed(self.names or {}, k, {})
+            if self.branch_cluster is not None:
+                find_cluster(self.branch_cluster, k, names)
 
 
 def no_tree(method: str) -> KlasterError:
@@ -219,6 +237,21 @@ def flag(name: str) -> str:
 def as_list(given: Any) -> list[Any]:
     """Return an option that is nothing, one thing or several as a list."""
     return list(given) if is_list_like(given) else [] if given is None else [given]
+
+
+def _as_forms(given: Any) -> list[str] | None:
+    words = [choose("--dendrogram value", word, chain(*_FORMS)) for word in as_list(given)]
+    for one, other in _FORMS:
+        if one in words and other in words:
+            raise KlasterError(f"A dendrogram is either {one} or {other}, not both.")
+    return words or None
+
+
+def _as_pair(given: Any) -> list[Any] | None:
+    names = as_list(given)
+    if given is not None and not len(names) == len(set(names)) == 2:
+        raise KlasterError("--scatter takes two different columns: that of x, and that of y.")
+    return names or None
 
 
 def _as_merges(given: Any) -> list[list[Any]] | None:

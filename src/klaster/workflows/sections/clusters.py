@@ -5,14 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from klaster.charts.rows import has_names, row_names
+from klaster.charts.rows import MOST_LABELS, has_names, row_names
 from klaster.charts.wording import counted, number, percent
-from klaster.report.document import Block, Card, Cards, Column, Fact, Table, Text
+from klaster.report.document import Block, Card, Cards, Column, Fact, Folded, Table, Text
 from klaster.workflows.analysis.findings import Findings, Solution
-from klaster.workflows.sections.common import cluster_columns, detail
-
-# Hennig's guide to the mean Jaccard overlap.
-_STABILITIES = ((0.85, "very stable"), (0.75, "stable"), (0.6, "doubtful"), (0.0, "unstable"))
+from klaster.workflows.sections.common import cluster_columns, detail, stability_word
 
 
 def clusters(findings: Findings, solution: Solution) -> Iterator[Block]:
@@ -33,6 +30,9 @@ def clusters(findings: Findings, solution: Solution) -> Iterator[Block]:
         "well the cluster comes back when the rows are resampled." + rule * bool(solution.profile),
         "note",
     )
+    rows = findings.sample.rows
+    if has_names(rows) and findings.intake.rows_used <= MOST_LABELS:
+        yield Folded("Members of each cluster", [_members(rows, solution)])
     tables = [_cluster_table(findings, solution, table)]
     if solution.k > 1:
         tables.append(_centre_distances(solution))
@@ -43,8 +43,7 @@ def _card(findings: Findings, solution: Solution, row: Any) -> Card:
     cluster = row.Index
     facts = [Fact("Exemplar", row_names(findings.sample.rows, [row.exemplar])[0])]
     if pd.notna(row.stability):
-        word = next(word for least, word in _STABILITIES if round(row.stability, 2) >= least)
-        facts.append(Fact("Stability", number(row.stability, 2), word))
+        facts.append(Fact("Stability", number(row.stability, 2), stability_word(row.stability)))
     if getattr(row, "rule", ""):
         fit = f"(precision {percent(row.precision)}, coverage {percent(row.coverage)})"
         facts.append(Fact("Rule", row.rule, fit))
@@ -52,8 +51,15 @@ def _card(findings: Findings, solution: Solution, row: Any) -> Card:
     if cluster in solution.gaps.outliers:
         text = f"outliers: {text}" if text else "outliers"
     size = f"weight {number(row.size)}" if findings.intake.is_weighted else counted(row.size, "row")
-    title = solution.names.get(cluster, f"Cluster {cluster}")
-    return Card(cluster, title, f"{size} ({percent(row.share)})", row.share, text, facts)
+    name = solution.names.get(cluster, "")
+    return Card(cluster, name, f"{size} ({percent(row.share)})", row.share, text, facts)
+
+
+def _members(rows: pd.Index, solution: Solution) -> Table:
+    numbers = solution.sizes.index.rename("cluster")
+    members = (row_names(rows, rows[solution.sample_labels == n]) for n in numbers)
+    frame = pd.DataFrame({"members": ["; ".join(sorted(names)) for names in members]}, numbers)
+    return Table("members", "Members", frame, "In order of name.", columns={"members": "Rows"})
 
 
 def _cluster_table(findings: Findings, solution: Solution, table: pd.DataFrame) -> Table:

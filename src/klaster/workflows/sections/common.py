@@ -12,6 +12,9 @@ LONGEST_OPEN_TABLE = 15
 _MOST_SOLUTIONS = 20
 _MOST_CLUSTERS_IN_ALL = 220
 _LONGEST_SPARE_TABLE = 100
+_LETTERS_A_NAME = 27
+# Hennig's guide to the mean Jaccard overlap.
+_STABILITIES = ((0.85, "very stable"), (0.75, "stable"), (0.6, "doubtful"), (0.0, "unstable"))
 
 
 def shown_solutions(findings: Findings) -> list[Solution]:
@@ -46,6 +49,17 @@ def cluster_columns(solution: Solution, style: Style = "mixed") -> dict[Hashable
 def cluster_list(clusters: Sequence[Hashable]) -> str:
     """Write "Cluster 2" or "Clusters 1, 3 and 4"."""
     return f"{'Cluster' if len(clusters) == 1 else 'Clusters'} {series(clusters, 12)}"
+
+
+def if_short(names: Sequence[str], most: int) -> str:
+    """List some names, or return nothing if they would bury the sentence that holds them."""
+    listed = series(names, most)
+    return listed if len(listed) <= _LETTERS_A_NAME * most else ""
+
+
+def stability_word(overlap: float) -> str:
+    """Say in a word how well a cluster comes back in resamples."""
+    return next(word for least, word in _STABILITIES if round(overlap, 2) >= least)
 
 
 def overall_p(test: Significance) -> str:

@@ -7,7 +7,7 @@ from klaster.report.document import Block, Column, Command, Folded, Table, Text
 from klaster.tables.preparation.roles import REASONS
 from klaster.workflows.analysis.findings import Findings, Intake, KMeansFit, MixtureFit, Solution
 from klaster.workflows.sections.cautions import left_out, loses_many_rows
-from klaster.workflows.sections.common import LONGEST_OPEN_TABLE, by_k
+from klaster.workflows.sections.common import LONGEST_OPEN_TABLE, by_k, if_short
 from klaster.workflows.sections.methods import method_name, methods_paragraph, reduced_to
 
 _ROLES = {
@@ -42,7 +42,8 @@ def data_and_method(findings: Findings) -> Iterator[Block]:
 def account(findings: Findings, method: str) -> Iterator[str]:
     """Say in a few sentences which rows and columns were clustered, by `method`, and which not."""
     intake = findings.intake
-    on = f" on {series(findings.columns, 6)}" if findings.columns else ""
+    named = if_short(findings.columns, 6) or counted(len(findings.columns), "variable")
+    on = f" on {named}" if findings.columns else ""
     rows = counted(intake.rows_used, "row was", "rows were")
     yield f"{rows} clustered{on} by {method}."
     if intake.preparation and (logged := intake.preparation.logged):

@@ -31,13 +31,17 @@ def directory(findings: Findings, every_row: EveryRow | None) -> Directory:
         others = np.delete(np.arange(len(rows)), sample.positions)
         labels += _labels(rows[others])
         clusters = {k: np.append(own, of_all[k][others]) for k, own in clusters.items()}
-    note = ""
-    if len(labels) < intake.rows_used:
-        note = f"This page holds a sample of {len(labels):,} rows; the table of clusters has all."
+    note, is_partial = "", len(labels) < intake.rows_used
+    if is_partial:
+        everything = "clusters.csv (or .xlsx, .sav, .parquet), beside this report"
+        note = (
+            f"The search covers a sample of {len(labels):,} of the {intake.rows_used:,} rows. "
+            f"Every row's cluster is in {everything if intake.file else 'analysis.labels'}."
+        )
     elif intake.rows_used < intake.rows_read:
         note = "Rows that were left out are not listed here."
     names = {each.k: each.names for each in shown}
-    return Directory(labels, clusters, names, len(sample.rows), note)
+    return Directory(labels, clusters, names, len(sample.rows), note, is_partial)
 
 
 def _labels(rows: pd.Index) -> list[str]:

@@ -1,7 +1,7 @@
 """The whole document, in the order of the reader's questions."""
 
 from klaster.charts.wording import counted
-from klaster.report.document import Block, ByK, Document, Section
+from klaster.report.document import Block, ByK, Document, Section, Text
 from klaster.workflows.analysis.findings import Findings
 from klaster.workflows.sections.clusters import clusters
 from klaster.workflows.sections.common import by_k
@@ -21,9 +21,11 @@ def analysis_document(findings: Findings, every_row: EveryRow | None = None) -> 
 
     With `every_row`, the page's search also finds the rows that are not in the sample.
     """
+    rows = directory(findings, every_row)
+    search_note = [Text(rows.note, "note")] if rows.is_partial else []
     sections: dict[str, list[Block]] = {
         "Verdict": [by_k(findings, verdict)],
-        "The clusters": [by_k(findings, clusters)],
+        "The clusters": [by_k(findings, clusters), *search_note],
         "How they differ": [by_k(findings, differences)],
         "How many, and how sure": list(evidence(findings)),
         "The tree": list(tree_blocks(findings)),
@@ -46,7 +48,7 @@ def analysis_document(findings: Findings, every_row: EveryRow | None = None) -> 
             if any(map(_has_content, blocks))
         ],
         findings.k,
-        directory(findings, every_row),
+        rows,
     )
 
 

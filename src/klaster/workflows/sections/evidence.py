@@ -21,6 +21,8 @@ def evidence(findings: Findings) -> Iterator[Block]:
     yield Text(_choice(findings))
     if len(assessment.criteria) > 1:
         reading = "Higher is better in each panel, and the ring marks that criterion's own choice."
+        if pd.notna(longest := assessment.choices.get("longest_branch")):
+            reading += f" One more criterion, the tree's longest branch, chooses {longest}."
         yield Chart("criteria", "Criteria by k", charts.criteria.spec(assessment), reading)
     yield by_k(findings, _separation)
     if test := assessment.significance:
@@ -52,17 +54,16 @@ def _choice(findings: Findings) -> str:
         view = "agree" if best == findings.k else f"would choose {best}"
         return f"The analyst asked for {count}. The criteria together {view}."
     ks = list(findings.solutions)
-    tried = f"Solutions with {min(ks)} to {max(ks)} clusters were tried."
-    agreeing = f"{(choices == findings.k).sum()} of the {len(choices)} criteria"
+    best = f"The choice is {count}, out of {min(ks)} to {max(ks)}"
     others = sorted(set(choices.tolist()) - {findings.k})
-    votes = f"{agreeing}; the others prefer {series(others, last='or')}" if others else agreeing
-    if findings.verdict == "separated":
-        most = f"None shows more separate groups than the one with {findings.k}"
-        return f"{tried} {most}, which is the choice of {votes}."
-    return (
-        f"{tried} The one with {findings.k} is the choice of {votes}. Without gaps no number is "
-        "the true one, so take the one that is most useful."
-    )
+    votes = f"Of {len(choices)} criteria, {(choices == findings.k).sum()} put it first"
+    votes += f"; the others prefer {series(others, last='or')}." if others else "."
+    if findings.verdict != "separated":
+        advice = "Without gaps no number is the true one, so take the one that is most useful."
+        return f"{best}. {votes} {advice}"
+    most = max(each.gaps.n_groups for each in findings.solutions.values())
+    is_most = findings.solution.gaps.n_groups == most
+    return f"{best}{': no other number shows more separate groups' * is_most}. {votes}"
 
 
 def _separation(findings: Findings, solution: Solution) -> Iterator[Block]:
@@ -108,9 +109,9 @@ def _gap_table(gaps: Gaps) -> Table:
 def _test_reading(test: Significance) -> str:
     made = "from one bell-shaped cloud" if test.null == "normal" else "with shuffled columns"
     return (
-        f"The grey band is what {test.draws} random tables {made} give. A line below it means "
-        f"tighter clusters than chance would make; over all k, {overall_p(test)}. Skew "
-        "alone can do that too, which is why the verdict rests on gaps."
+        f"Below the grey band, clusters are tighter than in {test.draws} random tables {made} "
+        f"(over all k, {overall_p(test)}). Skew alone can put them there, so the verdict rests "
+        "on gaps."
     )
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from klaster import charts
-from klaster.charts.spec import Data, Spec
+from klaster.charts.spec import Data
 from klaster.charts.wording import percent
 from klaster.explain.maps.projection import Projection
 from klaster.report.document import Block, Chart
@@ -24,30 +25,38 @@ def maps(findings: Findings) -> Iterator[Block]:
 
 
 def _maps(places: Data, findings: Findings, solution: Solution) -> Iterator[Block]:
-    projection = findings.projection
-    spec = _draw(findings, solution, projection)
+    projection, canonical = findings.projection, solution.canonical
+    looks: dict[str, Any] = {
+        "labels": solution.sample_labels,
+        "names": solution.names,
+        "population": findings.intake.rows_used,
+        "seed": findings.settings.seed,
+    }
+    spec = charts.map.spec(projection, **looks)
     spec["usermeta"]["places"] = places
     title = "Principal components" if projection.method == "pca" else "Map of the distances"
     yield Chart("map", title, spec, _reading(projection))
-    canonical = solution.canonical
+    if findings.settings.scatter:
+        yield _scatter(findings, looks)
     if canonical and canonical.coordinates.shape[1] and projection.coordinates.shape[1] > 1:
+        # These axes change with k, and placing every label afresh for each would be slow.
+        row_labels = None if solution.k == findings.k else False
         yield Chart(
             "canonical_map",
             "The view that best separates the clusters",
-            _draw(findings, solution, canonical),
+            charts.map.spec(canonical, row_labels=row_labels, **looks),
             "The canonical axes are chosen to pull these clusters apart, so they flatter them: "
             "even noise looks grouped here.",
         )
 
 
-def _draw(findings: Findings, solution: Solution, projection: Projection) -> Spec:
-    return charts.map.spec(
-        projection,
-        solution.sample_labels,
-        names=solution.names,
-        population=findings.intake.rows_used,
-        seed=findings.settings.seed,
-    )
+def _scatter(findings: Findings, looks: dict[str, Any]) -> Chart:
+    x, y = map(findings.intake.measure, findings.settings.scatter)
+    table, preparation = findings.sample.table, findings.intake.preparation
+    skewed = preparation.logged if preparation else []
+    logged = [name for name in (x, y) if name in skewed and table[name].min() > 0]
+    spec = charts.scatter.spec(table, x, y, logged=logged, **looks)
+    return Chart("scatter", f"{y} against {x}", spec, "Each row, in the variables' own units.")
 
 
 def _reading(projection: Projection) -> str:

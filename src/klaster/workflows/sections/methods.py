@@ -7,7 +7,8 @@ from klaster.explain.variables.reduction import Reduction
 from klaster.tables.preparation.fitted import CODE_METRICS, Preparation
 from klaster.version import __version__
 from klaster.workflows.analysis.findings import Findings, KMeansFit, MixtureFit, Solution
-from klaster.workflows.sections.common import overall_p
+from klaster.workflows.sections.cautions import idle_columns
+from klaster.workflows.sections.common import if_short, overall_p
 
 _METHODS = {
     "ward": "Ward's method",
@@ -54,8 +55,9 @@ def method_name(findings: Findings) -> str:
 def methods_paragraph(findings: Findings, solution: Solution) -> str:
     """Say what was done, fully enough for a reader to judge it."""
     intake = findings.intake
-    on = f" on {counted(len(findings.columns), 'variable')} ({series(findings.columns, 12)})"
-    on = on if findings.columns else ""
+    on = f" on {counted(len(findings.columns), 'variable')}" if findings.columns else ""
+    if named := if_short(findings.columns, 12):
+        on += f" ({named})"
     weighted = ", with case weights" if intake.is_weighted else ""
     sentences = [
         f"We clustered {counted(intake.rows_used, 'case')}{on}{weighted}.",
@@ -78,6 +80,12 @@ def _preparing(findings: Findings) -> Iterator[str]:
     elif intake.missing_values and preparation.missing != "drop":
         pairwise = preparation.missing == "pairwise"
         yield f"Missing values were {'omitted pair by pair' if pairwise else 'imputed'}."
+    if idle := idle_columns(intake):
+        yield (
+            f"We left out {counted(len(idle), 'further variable')} ({series(idle, 12)}) that "
+            "showed neither dependence on any other (rank tests) nor a gap, as more groups were "
+            "separated that way."
+        )
     if preparation.logged:
         yield f"Logarithms were taken of {series(preparation.logged, 12)}."
     yield from _scaling(preparation)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,8 @@ def tree_blocks(findings: Findings) -> Iterator[Block]:
     if findings.method == "two_step":
         groups = counted(tree.n_rows, "small group")
         yield Text(f"The rows were first gathered into {groups}, which are the tree's leaves.")
+    if findings.shown_branch:
+        yield _branch(findings, tree, findings.shown_branch)
     tips = outline(tree).tip_of_leaf[findings.sample_leaves]
     yield by_k(findings, partial(_cut, tree, Data(row=np.arange(len(tips)), tip=tips)))
     if findings.cophenetic is not None and np.isfinite(findings.cophenetic):
@@ -36,9 +39,6 @@ def tree_blocks(findings: Findings) -> Iterator[Block]:
             f"{number(tree.coefficient, 2)}: near 1, rows join their neighbours far below the top.",
             "note",
         )
-    if findings.shown_branch:
-        spec = charts.dendrogram.spec(findings.shown_branch)
-        yield Chart("branch", f"The branch of {findings.settings.branch}", spec)
     yield Folded("Schedule of merges", [_schedule(tree)])
 
 
@@ -50,15 +50,35 @@ def _cut(tree: Tree, places: Data, findings: Findings, solution: Solution) -> It
     is_cut = height is None and not (settings.min_size or (is_chosen and settings.merge))
     k = solution.k if is_cut else None
     labels = solution.leaf_labels
-    spec = charts.dendrogram.spec(tree, k, height=height, labels=labels, opens=True)
+    spec = charts.dendrogram.spec(
+        tree, k, height=height, labels=labels, opens=True, **_form(findings)
+    )
     spec["usermeta"]["places"] = places  # where the search finds each row
-    reading = "Rows that are alike join low down, so a long branch marks a distinct group."
+    reading = "Rows that are alike join near the leaves, so a long branch marks a distinct group."
     cut = " The dashed line is the cut." if (k or 1) > 1 or height is not None else ""
     yield Chart("dendrogram", "Dendrogram", spec, reading + cut)
     if solution.profile is not None and findings.intake.metric == "euclidean":
         spec = charts.heatmap.spec(findings.sample.frame, tree, k, labels=labels, leaves=leaves)
         reading = "The values as they were clustered: red is above the mean, and blue below it."
         yield Folded("Heat map", [Chart("heatmap", "The rows in the tree's order", spec, reading)])
+
+
+def _branch(findings: Findings, tree: Tree, branch: Tree) -> Chart:
+    settings, labels = findings.settings, findings.solution.leaf_labels
+    is_within = tree.rows.isin(branch.rows)
+    # A name that rows outside the branch share would not tell whose cluster to take.
+    own = labels[is_within] if labels is not None and is_within.sum() == branch.n_rows else None
+    spec = charts.dendrogram.spec(branch, labels=own, **_form(findings))
+    whose = f"cluster {settings.branch_cluster}" if settings.branch is None else settings.branch
+    reading = f"One cluster of the {findings.k}, drawn alone."
+    return Chart("branch", f"The branch of {whose}", spec, reading)
+
+
+def _form(findings: Findings) -> dict[str, Any]:
+    """Return the dendrogram's options for the words of the setting `dendrogram`."""
+    words = findings.settings.dendrogram or ()
+    horizontal = "horizontal" in words or (False if "vertical" in words else None)
+    return {"horizontal": horizontal, "triangular": "triangular" in words}
 
 
 def _schedule(tree: Tree) -> Table:

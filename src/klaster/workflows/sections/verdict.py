@@ -8,7 +8,9 @@ from klaster.charts.wording import counted, number, percent, series
 from klaster.report.document import Block, Command, Fact, Facts, Text
 from klaster.workflows.analysis.findings import Findings, Solution
 from klaster.workflows.sections.cautions import cautions
-from klaster.workflows.sections.common import cluster_list, overall_p
+from klaster.workflows.sections.common import cluster_list, overall_p, stability_word
+
+_MOST_TO_MERGE = 10
 
 
 def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
@@ -37,7 +39,7 @@ def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]
     count = solution.k - len(gaps.outliers)
     remote = list(_remote(solution))
     if solution.verdict == "separated":
-        return _separated(solution, count), [*_gaps(solution), *remote]
+        return _separated(solution, count), [*_gaps(findings, solution), *remote]
     if count <= 1:
         lead = "The rows are taken as one cluster" + (", apart from outliers." if remote else ".")
         return lead, [*remote, "That leaves no border to test."]
@@ -85,12 +87,19 @@ def _separated(solution: Solution, count: int) -> str:
     return f"The rows fall into {groups} separate groups{divided}."
 
 
-def _gaps(solution: Solution) -> Iterator[str]:
+def _gaps(findings: Findings, solution: Solution) -> Iterator[str]:
     yield "Gaps lie between the groups, so they are in the data and were not made by the method."
-    joined = [cluster_list(group) for group in solution.gaps.groups if len(group) > 1]
-    if joined:
-        others = "".join(f", as do {each.lower()}" for each in joined[1:4])
-        yield f"{joined[0]} run into each other{others}: a border within a group is a convenience."
+    groups = [list(group) for group in solution.gaps.groups if len(group) > 1]
+    if not groups:
+        return
+    first, *rest = map(cluster_list, groups)
+    others = "".join(f", as do {each.lower()}" for each in rest[:3])
+    yield f"{first} run into each other{others}: a border within a group is a convenience."
+    if not findings.settings.merge and sum(map(len, groups)) <= _MOST_TO_MERGE:
+        flags = " ".join(f"--merge {','.join(map(str, group))}" for group in groups)
+        option = flags if findings.intake.file else f"merge={groups}"
+        at_k = "" if solution.k == findings.k else f" at k = {solution.k}"
+        yield f"To make each group one cluster, run it again{at_k} with {option}."
 
 
 def _other_solutions(findings: Findings, solution: Solution) -> Iterator[str]:
@@ -109,12 +118,12 @@ def _figures(findings: Findings, solution: Solution) -> Iterator[Fact]:
     yield Fact("Rows clustered", f"{intake.rows_used:,}", of_all)
     if solution.k < 2:
         return
-    yield Fact(
-        "Explained", percent(quality.explained), "Of the variation lies between the clusters."
-    )
+    reading = "The share of the variation that lies between clusters."
+    yield Fact("Explained", percent(quality.explained), reading)
     if np.isfinite(quality.silhouette):
-        reading = "How much nearer rows are to their own cluster, up to 1."
+        reading = "Near 0 the clusters overlap; near 1 they lie far apart."
         yield Fact("Silhouette", number(quality.silhouette, 2), reading)
     if solution.stability.notna().any():
-        reading = "How well the weakest cluster recurs, up to 1."
-        yield Fact("Stability", number(solution.stability.min(), 2), reading)
+        least = solution.stability.min()
+        reading = f"Out of 1. The weakest cluster is {stability_word(least)}."
+        yield Fact("Stability", number(least, 2), reading)

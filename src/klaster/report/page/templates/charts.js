@@ -2,7 +2,8 @@
 
 const store = JSON.parse(document.getElementById("store").textContent);
 const drawn = new Map();
-const NARROWEST = 520; // a chart that cannot be laid out narrower scrolls below this
+const NARROW = 520;
+const LEAST_SCALE = 0.8; // a chart that would have to shrink further scrolls
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -35,24 +36,23 @@ function draw(plot) {
 
 async function embed(plot) {
   const room = plot.closest("section").clientWidth;
-  const narrow = room < NARROWEST;
+  const narrow = room < NARROW;
   const revive = (key, value) => (narrow && key === "columns" ? Math.ceil(value / 3) : withRows(value));
   const spec = JSON.parse(JSON.stringify(store.specs[plot.dataset.spec]), revive);
   const meta = (spec.usermeta ??= {});
   if (meta.inseparable) spec.columns = spec.concat.length;
-  if (narrow && "margin" in meta) {
-    if (meta.map) spec.height *= (room - meta.margin) / spec.width;
-    spec.width = room - meta.margin;
-  }
+  if (narrow && "margin" in meta) spec.width = room - meta.margin;
+  if (narrow) Object.assign(spec, meta.narrow);
+  delete meta.narrow;
   if (store.directory) addMarker(spec);
   const config = structuredClone(store.look.theme);
-  if (narrow) config.axis.labelLimit = config.legend.labelLimit = 100;
+  config.background = null; // lets the shadows of a scrolling chart show
+  if (narrow) config.axis.labelLimit = config.legend.labelLimit = 180;
   const options = { mode: "vega-lite", renderer: "svg", actions: false, config };
   const { view } = await vegaEmbed(plot, spec, options);
   plot.className = "scroll plot"; // without the embedder's own layout
   const svg = plot.querySelector("svg");
-  const fits = narrow && svg.getAttribute("width") < 1.25 * room;
-  if (!fits) svg.style.minWidth = `${Math.min(svg.getAttribute("width"), NARROWEST + 100)}px`;
+  svg.style.minWidth = `${LEAST_SCALE * svg.getAttribute("width")}px`;
   plot.style.minHeight = "";
   const chart = { plot, view, spec };
   if (meta.tree) makeOpenable(chart);

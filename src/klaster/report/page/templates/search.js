@@ -10,6 +10,8 @@ let listed = null;
 
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
 
+const isLabel = (query, label) => label === query || label === `row ${query}`;
+
 function inflate(packed) {
   const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));
@@ -25,7 +27,7 @@ function matches(query) {
   const ranked = [[], [], []]; // the whole label, its start, any part
   listed.plainLabels.forEach((label, row) => {
     const at = label.indexOf(query);
-    if (at >= 0) ranked[label === query || label === `row ${query}` ? 0 : at ? 2 : 1].push(row);
+    if (at >= 0) ranked[isLabel(query, label) ? 0 : at ? 2 : 1].push(row);
   });
   return ranked.flat();
 }
@@ -108,7 +110,9 @@ async function search(chosen) {
   if (others.length > MOST_MATCHES) {
     parts.push(element("small", {}, `and ${(others.length - MOST_MATCHES).toLocaleString("en")} more`));
   }
-  if (query && found === null) parts.push(`No row has that label. ${store.directory.note}`);
+  const { note, partial } = store.directory;
+  if (query && found === null) parts.push(`No row${partial ? " in the sample" : ""} has that label. ${note}`);
+  else if (query && partial && !isLabel(query, listed.plainLabels[rows[0]])) parts.push(element("small", {}, note));
   result.replaceChildren(...parts);
   for (const plot of shownPlots()) drawn.get(plot)?.then(markFound);
 }
