@@ -125,6 +125,17 @@ def test_saved_centres_and_the_model_both_give_the_clusters_back():
         assert other["distance"].tolist() == pytest.approx(first["distance"].tolist())
 
 
+def test_assign_names_the_columns_whose_gaps_left_rows_out():
+    klaster(f"analyze states.csv {QUICK} --out out")
+    table = pd.read_csv("states.csv").iloc[:, ::-1]
+    table.loc[:2, "Assault"] = None
+    table.to_csv("new.csv", index=False)
+    summary = " ".join(klaster("assign out/model.json new.csv").stdout.split())
+    assert "Assigned 47 of 50 rows" in summary
+    assert "In no cluster: 3 rows, for a missing value in Assault." in summary
+    assert kl.read_table("new-assigned.csv")["cluster"].isna().sum() == 3
+
+
 def test_a_mixture_writes_its_probabilities():
     klaster(f"analyze states.csv --covariance diag {QUICK} --merge 1,2")
     rows = kl.read_table("states-klaster/clusters.csv")
@@ -159,6 +170,8 @@ def test_compare():
         ("analyze absent.csv --n-init 3 --init ward --save schedule", "makes no tree"),
         ("analyze absent.csv --metric precomputed --save centres", "a matrix has none"),
         ("analyze absent.csv --k 4 --merge 1,2 --names 4=last", "Unknown cluster '4'"),
+        ("analyze absent.csv --k 5 --n-leaves 3", "too few for 5 clusters"),
+        ("analyze states.csv --format xlsx", "A sheet holds 40 rows"),
         ("analyze absent.csv --merge 2", "at least two"),
         ("analyze absent.csv --names 1=a,2=a", "Two clusters would be named"),
         ("analyze absent.csv --init best", "Unknown --init value"),
@@ -172,6 +185,7 @@ def test_compare():
 )
 def test_a_mistake_exits_with_2_before_clustering_and_writes_nothing(line, cause, monkeypatch):
     monkeypatch.setattr("klaster.workflows.analysis.analyze.Study", None)
+    monkeypatch.setattr("klaster.tables.writing.workbook._SHEET_ROWS", 40)
     result = klaster(line, status=2)
     assert cause in result.stderr
     assert not result.stdout

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from klaster import progress
@@ -12,10 +13,11 @@ from klaster.errors import KlasterError, choose
 from klaster.report.document import Command, Document, Section
 from klaster.report.saving import write_page, write_workbook
 from klaster.report.terminal import print_summary
-from klaster.tables.reading.source import Form
+from klaster.tables.reading.source import Form, Source
 from klaster.tables.writing.atomic import check_output, output_group
+from klaster.tables.writing.workbook import require_sheet_room
 from klaster.tables.writing.write import FORMATS
-from klaster.workflows.results import write_figures, write_results
+from klaster.workflows.results import write_figures
 
 Writer = Callable[[Path], None]
 
@@ -61,22 +63,20 @@ class Destination:
         for name in ("report.html", "results.json", *(table + suffix for table in tables)):
             check_output(self.folder / name, self.inputs)
 
+    def check_room(self, source: Source) -> None:
+        """Refuse rows that the format which was asked for cannot hold."""
+        if self.format == "xlsx":
+            require_sheet_room(*source.table.shape)
+
     def table_name(self, stem: str, form: Form) -> str:
         """Name a table's file: in the format that was asked for, or else in the input's."""
         return f"{stem}.{self.format or form.format}"
 
-    def publish(self, document: Document, files: Mapping[str, Writer] | None = None) -> None:
-        """Write the document's page and results, and `files`; then print the summary.
-
-        `files` gives a writer for each further name, and may replace that of results.json.
-        """
-        writers: dict[str, Writer] = {
-            "report.html": lambda path: write_page(document, path),
-            "results.json": lambda path: write_results(document, path),
-            **(files or {}),
-        }
+    def publish(self, document: Document, files: Mapping[str, Writer]) -> None:
+        """Write the document's page, and each of `files` by its writer; then print the summary."""
+        writers: dict[str, Writer] = {"report.html": partial(write_page, document), **files}
         if self.workbook:
-            writers["report.xlsx"] = lambda path: write_workbook(document, path)
+            writers["report.xlsx"] = partial(write_workbook, document)
         if image_format := self.figures:
             writers["figures"] = lambda path: write_figures(document, path, image_format)
         with output_group(self.inputs):

@@ -32,11 +32,9 @@ def write_document(
         writers[suffix](document, path)
 
 
-def write_results(
-    document: Document, path: Location, headlines: Mapping[str, Any] | None = None
-) -> None:
+def write_results(document: Document, path: Location, headlines: Mapping[str, Any]) -> None:
     """Write `headlines`, the version and the document's tables as strict JSON, atomically."""
-    results = {**(headlines or {}), "version": __version__, "tables": table_records(document)}
+    results = {**headlines, "version": __version__, "tables": table_records(document)}
     text = json.dumps(results, ensure_ascii=False, allow_nan=False, indent=1)
     with atomic_output(path) as draft:
         draft.write_bytes(text.encode(errors="backslashreplace") + b"\n")

@@ -108,6 +108,7 @@ def test_columns_are_found_by_name_and_every_row_stays():
     assert list(assigned["cluster"].isna()) == list(assigned["distance"].isna())
     assert list(assigned["cluster"].isna()) == list(~prepared.kept)
     assert list(model.assign(pl.from_pandas(PENGUINS))["cluster"].dropna()) == list(labels)
+    assert list(model.assign(PENGUINS.iloc[0].to_dict())["cluster"]) == [labels[0]]
     assert model.assign(PENGUINS[:0]).shape == (0, 3)
     assert model.assign(PENGUINS[3:4].assign(body_mass_g=None))["cluster"].isna().all()
 

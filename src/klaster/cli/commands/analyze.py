@@ -73,7 +73,7 @@ def analyze(
     destination = Destination(output, source.file, "", [tuning.centres], ["clusters", *tables])
 
     with _workers(scheduler, destination.folder / f"clusters.{destination.format or 'parquet'}"):
-        analysis = analyze_with(source.file, settings, reading)
+        analysis = analyze_with(source.file, settings, reading, destination.check_room)
         form = analysis.source.form
         files: dict[str, Writer] = {
             destination.table_name("clusters", form): analysis.save_rows,

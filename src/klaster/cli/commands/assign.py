@@ -21,7 +21,7 @@ def assign(
     from klaster.cli.publishing import conclude, stem_of
     from klaster.tables.writing.atomic import check_output, output_group
     from klaster.tables.writing.write import format_of, write_rows
-    from klaster.workflows.assignment import assign_rows, assignment_document, count_assigned
+    from klaster.workflows.assignment import assign_rows, assignment_document
     from klaster.workflows.model.model import load_model
     from klaster.workflows.reading import all_but, read_aloud
 
@@ -35,10 +35,10 @@ def assign(
     with output_group(inputs):
         if scheduler is None:
             read = read_aloud(source.file, reading, all_but(loaded.columns))
-            assigned = assign_rows(loaded, read.numbered)
+            assigned, tally = assign_rows(loaded, read.numbered)
             out = out or Path(f"{stem}.{read.form.format}")
             write_rows(read, assigned, out)
-            summary = assignment_document(loaded, count_assigned(loaded, assigned))
+            summary = assignment_document(loaded, tally)
         else:
             from klaster.workflows.on_dask.assign import assign_on_dask
 

@@ -1,10 +1,12 @@
 """`analyze`: the whole job in one call."""
 
+from collections.abc import Callable
 from typing import Any
 
 from klaster.errors import KlasterError
 from klaster.tables.reading.limits import TooLargeError
 from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.source import Source
 from klaster.workflows.analysis.analysis import Analysis
 from klaster.workflows.analysis.loading import is_dask_frame, load_rows, split_options
 from klaster.workflows.analysis.memory import RowsInMemory
@@ -93,8 +95,13 @@ def analyze(
     return analyze_with(data, *split_options(main | options))
 
 
-def analyze_with(data: Any, settings: Settings, reading: ReadOptions) -> Analysis:
-    """Do as `analyze` does, with options that are already checked."""
+def analyze_with(
+    data: Any,
+    settings: Settings,
+    reading: ReadOptions,
+    check: Callable[[Source], None] | None = None,
+) -> Analysis:
+    """Do as `analyze` does. `check` may refuse a table in memory before it is clustered."""
     if settings.scheduler is not None or is_dask_frame(data):
         from klaster.workflows.on_dask.analyze import analyze_on_dask
 
@@ -105,6 +112,8 @@ def analyze_with(data: Any, settings: Settings, reading: ReadOptions) -> Analysi
         on_dask = plain_options(settings, reading) | {"scheduler": "local"}
         command = command_line("analyze", str(data), on_dask)
         raise KlasterError(f"{error} For Parquet and CSV, that is:\n{command}") from error
+    if check:
+        check(rows.source)
     return analyze_rows(rows, settings)
 
 

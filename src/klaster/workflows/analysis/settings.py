@@ -204,6 +204,9 @@ class Settings:
         for first, second in _RIVALS:
             if self.given(first) and self.given(second):
                 raise KlasterError(f"Give either {flag(first)} or {flag(second)}, not both.")
+        least_k = min(self.k_range or [self.fixed_k or 2])
+        if self.n_leaves and self.n_leaves < least_k:
+            raise KlasterError(f"--n-leaves {self.n_leaves} is too few for {least_k} clusters.")
         if self.similarity and self.metric not in (None, "precomputed"):
             raise KlasterError(f"--similarity is for a matrix, not for the metric {self.metric}.")
         for name in (

@@ -96,7 +96,8 @@ class Model:
         ----------
         data
             A pandas or Polars DataFrame with the model's `columns`, in any order and among any
-            others; the path of such a file; or an array, if the model was made from one.
+            others; the path of such a file; one row as a dict; or an array, if the model was made
+            from one.
         probabilities
             Add a ``probability_`` column for each cluster of a mixture or a discriminant rule.
 
@@ -112,7 +113,7 @@ class Model:
             source = read_aloud(data, ReadOptions(), all_but(self.columns))
             assigned = self.assign(source.numbered, probabilities=probabilities)
             return assigned.set_axis(source.table.index)
-        table = named_table(data)
+        table = named_table(pd.DataFrame([data]) if isinstance(data, Mapping) else data)
         values = preparation.read(table)
         usable = np.flatnonzero(preparation.usable(values))
         matrix = preparation.apply(values if len(usable) == len(values) else values[usable])

@@ -8,11 +8,11 @@ import pandas as pd
 from klaster.report.document import Document
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.writing.atomic import Location, check_output
-from klaster.workflows.assignment import assign_rows, assignment_document, count_assigned
+from klaster.workflows.assignment import Tally, assign_rows, assignment_document
 from klaster.workflows.model.model import Model
 from klaster.workflows.on_dask.survey import survey
 from klaster.workflows.on_dask.table import Part, table_of_files
-from klaster.workflows.on_dask.workers import workers_at
+from klaster.workflows.on_dask.workers import merged, workers_at
 from klaster.workflows.on_dask.writing import check_folder, write_parts
 
 
@@ -27,9 +27,8 @@ def assign_on_dask(
         check_output(out, table.files)
         found = survey(table)
         counts = write_parts(table, found.types, partial(_assign, model), out)
-    return assignment_document(model, sum(counts[1:], counts[0]))
+    return assignment_document(model, merged(counts))
 
 
-def _assign(model: Model, part: Part) -> tuple[pd.DataFrame, pd.DataFrame]:
-    assigned = assign_rows(model, part.source.table)
-    return assigned, count_assigned(model, assigned)
+def _assign(model: Model, part: Part) -> tuple[pd.DataFrame, Tally]:
+    return assign_rows(model, part.source.table)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from klaster.workflows.analysis.rows import Block
 from klaster.workflows.model.rules import Centres, Normals
 
 # A tree of a million rows has a cluster for each of them in each of nine partitions.
-CLUSTER_TYPE = np.int16
+CLUSTER_TYPE: Any = np.int16
 
 Recluster = Callable[[Space, Floats, list[int]], dict[int, Ints]]
 
