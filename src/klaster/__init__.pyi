@@ -16,7 +16,7 @@ from .explain.anova.table import anova as anova
 from .explain.anova.table import welch_anova as welch_anova
 from .explain.discriminant.analysis import discriminant as discriminant
 from .explain.maps.project import project as project
-from .explain.outliers import outliers as outliers
+from .explain.outliers.search import outliers as outliers
 from .explain.profiles.profile import profile as profile
 from .explain.variables.factors import factors as factors
 from .explain.variables.groups import cluster_variables as cluster_variables

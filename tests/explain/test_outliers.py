@@ -3,7 +3,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import klaster as kl
-from klaster.explain.rings import rings
 
 
 def two_clusters(n_rows, seed=0):
@@ -58,18 +57,54 @@ def test_equal_rows_hold_no_outliers():
     assert kl.outliers(np.ones((60, 2))).n_unusual == 0
 
 
+def amounts(n_rows, seed=0):
+    """Skewed amounts, a column of mostly zeros, a count and a bounded share."""
+    rng = np.random.default_rng(seed)
+    spend, balance = rng.lognormal(4, [1, 1.3], (n_rows, 2)).T
+    refunds = spend * rng.beta(1, 9, n_rows) * (rng.random(n_rows) < 0.15)
+    logins, night = rng.poisson(rng.lognormal(2, 0.7, n_rows)), rng.beta(2, 12, n_rows)
+    return np.column_stack([spend, balance, refunds, logins, night]).round(2)
+
+
+def standardised(values):
+    return (values - values.mean(axis=0)) / values.std(axis=0)
+
+
+def test_on_skewed_columns_the_list_is_short_and_led_by_the_odd_rows():
+    values = amounts(50_000)
+    values[0, 2:] = 400, 250, 0.8  # each is far smaller, in SDs, than the largest balances
+    values[1, 1] = 1e9  # squeezes the rest of its column to nothing
+    values[2:8] = [900, 5, 800, 3, 0.7] * np.random.default_rng(0).normal(1, 0.01, (6, 5))
+    found = kl.outliers(standardised(values), top=None)
+    assert set(found.ranked.position[:12]) > set(range(8))
+    assert found.ranked.unusual.sum() == found.n_unusual < 50
+    assert sorted(found.ranked.position[found.ranked.ring.notna()]) == list(range(2, 8))
+    assert found.ranked.iloc[:20].equals(kl.outliers(standardised(values)).ranked)
+
+
+def test_a_heap_of_outliers_does_not_pass_for_a_long_tail():
+    values = np.random.default_rng(0).normal(size=(20_000, 5))
+    values[:80, 0] += 12
+    ranked = kl.outliers(values, top=80).ranked
+    assert sorted(ranked.position) == list(range(80))
+    assert ranked.unusual.mean() > 0.95
+
+
 def test_rings_are_told_from_scattered_outliers():
     rng = np.random.default_rng(0)
-    values = rng.normal(size=(200, 6)) * 10
+    values = rng.normal(size=(20_000, 6))
+    values[:60] *= 10
     values[50:58] = values[50] + rng.normal(size=(8, 6)) * 0.1
     values[9:12] = values[9]
-    found = rings(values, np.linalg.norm(values, axis=1))
-    assert found.tolist() == [0] * 9 + [1] * 3 + [0] * 38 + [2] * 8 + [0] * 142
+    members = kl.outliers(values, top=None).ranked.groupby("ring").position.agg(sorted)
+    assert sorted(members) == [[9, 10, 11], list(range(50, 58))]
 
 
-@pytest.mark.parametrize("n_columns", [1, 2, 3, 5])
-def test_long_tails_make_no_rings(n_columns):
-    values = np.random.default_rng(n_columns).lognormal(size=(50_000, n_columns))
-    ranked = kl.outliers(values, top=1_000).ranked.query("unusual")
-    assert len(ranked) > 50
-    assert not rings(values[ranked.position], ranked.distance.to_numpy()).any()
+@pytest.mark.parametrize("n_rows", [60, 500, 5_000])
+def test_long_tails_counts_and_zeros_rarely_make_a_ring(n_rows):
+    tables = [
+        standardised(amounts(n_rows, seed)[:, columns])
+        for seed in range(5)
+        for columns in ([0], [0, 1], [2, 3], [0, 2], [0, 1, 2, 3, 4])
+    ]
+    assert sum(kl.outliers(table, top=None).ranked.ring.any() for table in tables) <= 1

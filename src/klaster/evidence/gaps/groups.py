@@ -11,7 +11,7 @@ from klaster.arrays import Flags, Floats, Ints
 from klaster.evidence.gaps.cloud import Cloud
 from klaster.evidence.gaps.pair_tests import examine_pairs
 from klaster.evidence.gaps.valleys import EDGES
-from klaster.explain.outliers import tiny_clusters, yardstick
+from klaster.explain.outliers.yardstick import tiny_clusters, yardstick
 from klaster.kernels.scatter import scatter
 from klaster.kernels.threads import single_threaded_blas
 

@@ -7,7 +7,7 @@ from klaster.arrays import Floats, Ints
 from klaster.evidence.gaps.groups import LEAST_ROWS
 from klaster.evidence.quality.pairs import pair_statistics
 from klaster.evidence.verdict.mixture_bic import mixture_bic
-from klaster.explain.outliers import tiny_clusters
+from klaster.explain.outliers.yardstick import tiny_clusters
 from klaster.kernels.moments import moments
 from klaster.kernels.threads import single_threaded_blas
 from klaster.trees.space import Space

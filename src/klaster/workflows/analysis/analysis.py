@@ -12,7 +12,7 @@ import pandas as pd
 from klaster.arrays import Ints
 from klaster.errors import KlasterError, listing
 from klaster.evidence.quality.indices import Quality
-from klaster.explain.outliers import Outliers
+from klaster.explain.outliers.result import Outliers
 from klaster.explain.profiles.profile import Profile
 from klaster.report.document import Document
 from klaster.report.page.html import to_notebook_html

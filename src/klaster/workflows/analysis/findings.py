@@ -14,7 +14,7 @@ from klaster.evidence.gaps.groups import Gaps
 from klaster.evidence.quality.indices import Quality
 from klaster.evidence.verdict.assessment import Assessment
 from klaster.explain.maps.projection import Projection
-from klaster.explain.outliers import Outliers
+from klaster.explain.outliers.result import Outliers
 from klaster.explain.profiles.profile import Profile
 from klaster.explain.variables.reduction import Reduction
 from klaster.tables.preparation.fitted import Preparation

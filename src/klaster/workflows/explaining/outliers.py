@@ -12,8 +12,8 @@ from klaster import charts
 from klaster.charts.wording import counted, number, series
 from klaster.errors import KlasterError, as_count, choose
 from klaster.explain.maps.project import project
-from klaster.explain.outliers import Outliers, outliers, reasons
-from klaster.explain.rings import MOST_ROWS, rings
+from klaster.explain.outliers.result import Outliers, reasons
+from klaster.explain.outliers.search import outliers
 from klaster.report.document import Block, Chart, Table, Text
 from klaster.tables.preparation.fitting import SCALES
 from klaster.workflows.analysis.memory import RowsInMemory
@@ -29,7 +29,6 @@ from klaster.workflows.explaining.rows import (
 _MOST_DRAWN = 30
 _MOST_MAPPED = 500
 _USUAL_MAPPED = 1_800
-_MANY = 10
 
 
 def run_outliers(
@@ -53,7 +52,8 @@ def run_outliers(
     labels = None if groups is None else group_column(rows, groups)
     settings: dict[str, Any] = {"k": k, "min_size": min_size, "weights": rows.weights, "seed": seed}
     found = outliers(frame, labels, top=None, **settings)
-    ranked = _with_rings(found, frame)
+    ranked = found.ranked.assign(reasons=reasons(found.ranked))
+    found = replace(found, ranked=ranked)
     added = pd.DataFrame(
         {
             "outlier_rank": ranked["rank"].array,
@@ -68,23 +68,12 @@ def run_outliers(
         of_file("Unusual rows", rows.intake.file),
         f"{counted(found.n_unusual, 'unusual row')} of {len(frame):,}",
         {
-            "Which rows are unusual?": _listing(replace(found, ranked=ranked), rows, top),
-            "Where they lie": _pictures(replace(found, ranked=ranked), frame, top, seed),
+            "Which rows are unusual?": _listing(found, rows, top),
+            "Where they lie": _pictures(found, frame, top, seed),
         },
         [*account(rows, None if labels is None else labels.name), _method(found, labels)],
         {"rows_used": len(frame), "limit": found.limit, "n_unusual": found.n_unusual},
         rows_file("outliers", rows, added.iloc[np.argsort(order)], order),
-    )
-
-
-def _with_rings(found: Outliers, frame: pd.DataFrame) -> pd.DataFrame:
-    ranked = found.ranked
-    leading = ranked.iloc[: min(found.n_unusual, MOST_ROWS)]
-    numbers = np.zeros(len(ranked), np.int64)
-    values = frame.to_numpy()[leading["position"]]
-    numbers[: len(leading)] = rings(values, leading["distance"].to_numpy())
-    return ranked.assign(
-        ring=pd.arrays.IntegerArray(numbers, numbers == 0), reasons=reasons(ranked)
     )
 
 
@@ -93,13 +82,6 @@ def _listing(found: Outliers, rows: RowsInMemory, top: int) -> Iterator[Block]:
     lead = f"{counted(count, 'row is', 'rows are')} unusual, of {total:,}."
     yield Text(lead if count else "No row is unusually far from its cluster.", "lead", brief=True)
     assert rows.prepared is not None
-    if count - ranked["ring"].count() > _MANY and not rows.prepared.preparation.logged:
-        yield Text(
-            "Long tails alone can give that many. If the columns are skewed amounts, also try "
-            "--scale auto: on logarithms, it finds rows that are odd and not merely large.",
-            "warning",
-            brief=True,
-        )
     members = ranked[ranked["ring"].notna()].groupby("ring")
     if members.ngroups:
         table = members.agg(
@@ -107,13 +89,14 @@ def _listing(found: Outliers, rows: RowsInMemory, top: int) -> Iterator[Block]:
         )
         table["members"] = [series(group.index, 4) for _, group in members]
         columns = {"size": "Rows", "rank": "Best rank", "reasons": "Why", "members": "Members"}
-        reading = "Unusual rows that are much like each other, and so may have one cause."
+        reading = "Remote rows that are much like each other, and so may have one cause."
         yield Table("rings", "Rings", table, reading, columns=columns, brief=True)
     columns = {ranked.index.name: "Row", "rank": "Rank", "score": "Score", "unusual": "Unusual"}
     columns |= {"ring": "Ring"} if members.ngroups else {}
     reading = (
         "The score is a row's distance from its cluster's centre, as a multiple of the typical "
-        f"one. Above {number(found.limit, 1)} it is unusual."
+        "one. In a long tail, a value counts by how rare it is. "
+        f"Above {number(found.limit, 1)}, a row is unusual."
     )
     listed = ranked.iloc[:top].drop(columns=["position", "cluster", "measured_from"])
     columns |= {"reasons": "Against its cluster"}
@@ -136,13 +119,12 @@ def _pictures(found: Outliers, frame: pd.DataFrame, top: int, seed: int) -> Iter
     yield Chart("deviations", "What makes them so", spec, reading)
     if not ranked["distance"].any():
         return
-    count = min(found.n_unusual, _MOST_MAPPED)
-    usual = ranked.iloc[found.n_unusual :]
-    shown = pd.concat(
-        [usual.sample(min(len(usual), _USUAL_MAPPED), random_state=seed), ranked.iloc[:count]]
-    )
+    is_marked = ranked["unusual"] | ranked["ring"].notna()
+    marked, usual = ranked[is_marked].iloc[:_MOST_MAPPED], ranked[~is_marked]
+    usual = usual.sample(min(len(usual), _USUAL_MAPPED), random_state=seed)
+    shown, count = pd.concat([usual, marked]), len(marked)
     kinds = np.where(shown["ring"].notna(), "in a ring", shown["unusual"].map({True: "unusual"}))
-    weights = np.where(shown["unusual"], len(shown) / max(count, 1), 1)
+    weights = np.repeat([1, len(shown) / max(count, 1)], [len(usual), count])
     projection = project(frame.iloc[shown["position"]], weights=weights)
     spec = charts.map.spec(projection, kinds if count else None, population=len(ranked), seed=seed)
     reading = "Principal components, in which the unusual rows count as much as all the others."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from klaster.charts.wording import counted, number
-from klaster.explain.outliers import reasons
+from klaster.explain.outliers.result import reasons
 from klaster.report.document import Block, Column, Table, Text
 from klaster.workflows.analysis.findings import Findings, Solution
 

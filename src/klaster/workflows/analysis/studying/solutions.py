@@ -14,7 +14,8 @@ from klaster.evidence.quality.pairs import pair_statistics
 from klaster.explain.maps.linear import canonical_map
 from klaster.explain.maps.project import project
 from klaster.explain.maps.projection import Projection
-from klaster.explain.outliers import Outliers, Yardstick, outliers_from, tiny_clusters, yardstick
+from klaster.explain.outliers.result import Outliers, outliers_from
+from klaster.explain.outliers.yardstick import Yardstick, tiny_clusters, yardstick
 from klaster.explain.profiles.profile import Profile, profile_from
 from klaster.explain.profiles.sample import Sample as ProfileSample
 from klaster.explain.profiles.sums import lay_out
@@ -60,7 +61,7 @@ class Describer:
         """Describe each partition, given its verdict, gaps and stability."""
         codes = [each.partition.codes(self.sample) for each in counted]
         sums = run_tasks(lambda pair: self._scatter(*pair), zip(counted, codes, strict=True))
-        yardsticks = list(map(self._yardstick, counted, sums))
+        yardsticks = list(map(self._yardstick, counted, codes, sums))
         measured = measure_clusters(self.rows, counted, yardsticks, self.layout)
         parts = zip(counted, codes, sums, yardsticks, measured, evidence, strict=True)
         return run_tasks(lambda part: self._solution(*part), parts, "Profiling the clusters")
@@ -118,19 +119,21 @@ class Describer:
             return None
         return scatter(self.sample.points, codes, len(counted.sizes), self._weights(counted, codes))
 
-    def _yardstick(self, counted: Counted, sampled: Scatter | None) -> Yardstick | None:
+    def _yardstick(
+        self, counted: Counted, codes: Ints, sampled: Scatter | None
+    ) -> Yardstick | None:
         """Take centres and spreads from all the rows, and only their shape from the sample."""
         if sampled is None or not self.keeps_outliers:
             return None
         is_regular, sums = ~tiny_clusters(counted.n_rows), counted.moments
         within = sampled.within
         if not is_regular.all():
-            codes = counted.partition.codes(self.sample)
             regular = self._scatter(counted, np.where(is_regular[codes], codes, -1))
             within = (regular or sampled).within
         squares = sums.squares.sum(axis=1) * is_regular * bool(within.any())
         exact = Scatter(counted.sizes * is_regular, sums.mean, squares, within)
-        return yardstick(exact, counted.n_rows)
+        typical = np.where(self.sample.is_typical, codes, -1)
+        return yardstick(exact, counted.n_rows).with_tails(self.sample.points, typical)
 
     def _quality(
         self, counted: Counted, codes: Ints, measured: Measured, clusters: pd.Index

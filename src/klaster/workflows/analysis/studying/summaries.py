@@ -9,7 +9,7 @@ import pandas as pd
 
 from klaster.arrays import Floats, Ints
 from klaster.evidence.quality.reach import Reach, reach
-from klaster.explain.outliers import Remotest, Yardstick, remotest
+from klaster.explain.outliers.yardstick import Remotest, Yardstick, remotest
 from klaster.explain.profiles.sums import Layout, ProfileSums, profile_sums
 from klaster.kernels.moments import Moments, moments
 from klaster.partitions.numbering import largest_first
