@@ -242,7 +242,7 @@ def test_a_bad_cell_is_named_by_the_files_own_row_number():
 
 def test_a_bad_outcome_is_named_by_the_files_own_row_number():
     Path("shops.csv").write_text("Shops\n\nsize,kind\n1.5,\n2.5,b\n7.5,a\n9.5,b\n")
-    assert "'b' in row 5," in klaster("compare shops.csv --outcome kind", status=2).stderr
+    assert "'b' in row 5 " in klaster("compare shops.csv --outcome kind", status=2).stderr
 
 
 def test_a_single_row_is_refused_as_such():

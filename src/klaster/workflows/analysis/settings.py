@@ -209,10 +209,9 @@ class Settings:
             raise KlasterError(f"--n-leaves {self.n_leaves} is too few for {least_k} clusters.")
         if self.similarity and self.metric not in (None, "precomputed"):
             raise KlasterError(f"--similarity is for a matrix, not for the metric {self.metric}.")
-        for name in (
-            self.given(*FOR_VARIABLES, "reduce", "centres", "scatter") if self.is_matrix else ()
-        ):
-            raise KlasterError(f"{flag(name)} is for variables, and a matrix has none.")
+        if self.is_matrix:
+            for name in self.given(*FOR_VARIABLES, "reduce", "centres", "scatter"):
+                raise KlasterError(f"{flag(name)} is for variables, and a matrix has none.")
 
     def _check_edits(self) -> None:
         """Try the merges and names on the most clusters that there can be."""
