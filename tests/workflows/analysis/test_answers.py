@@ -211,3 +211,14 @@ def test_the_cophenetic_correlation_of_leaves_is_that_of_their_rows():
     between_leaves = squareform(cophenet(analysis.tree.to_scipy()))
     heights = squareform(between_leaves[np.ix_(analysis.sample_leaves, analysis.sample_leaves)])
     assert analysis.cophenetic == pytest.approx(np.corrcoef(heights, pdist(table))[0, 1])
+
+
+def test_idle_columns_only_describe_unless_they_are_asked_for():
+    table, truth = blobs([120, 100, 80], n_columns=12)
+    analysis = analyze(table, k=[2, 3, 4])
+    assert (analysis.columns, analysis.k, analysis.verdict) == (["v0"], 3, "separated")
+    assert (analysis.model.assign(table[["v0"]])["cluster"] == truth + 1).all()
+    assert "v1" in analysis.anova.index
+    assert analyze(table, columns=list(table), k=[2, 3]).columns == list(table)
+    with pytest.raises(kl.KlasterError, match=r"no v1, .*--columns"):
+        analyze(table, centres=analysis.centres)

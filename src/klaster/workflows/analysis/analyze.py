@@ -112,16 +112,17 @@ def analyze_with(
         on_dask = plain_options(settings, reading) | {"scheduler": "local"}
         command = command_line("analyze", str(data), on_dask)
         raise KlasterError(f"{error} For Parquet and CSV, that is:\n{command}") from error
+    # What the files and the report will need is looked up now, to be refused before the work.
     if check:
         check(rows.source)
+    if settings.branch is not None:
+        rows.position_of(settings.branch)
+    for name in settings.scatter or ():
+        rows.intake.measure(name)
     return analyze_rows(rows, settings)
 
 
 def analyze_rows(rows: RowsInMemory, settings: Settings, *, every_k: bool = True) -> Analysis:
     """Cluster rows that are already prepared, and describe `every_k` or just the chosen one."""
-    if settings.branch is not None:
-        rows.position_of(settings.branch)  # refuse an unknown row before the work
-    for name in settings.scatter or ():
-        rows.intake.measure(name)
     study = Study(rows, rows.intake, cluster_rows(rows, settings), settings, every_k=every_k)
     return Analysis.of(study, OutputsInMemory(rows))

@@ -31,6 +31,7 @@ from klaster.workflows.comparison.findings import Compared
 from klaster.workflows.results import write_document
 
 _USUAL_METHODS = ("ward", "average", "complete", "single")
+_NOT_COMPARED = (*METHODS_OF_OPTION, "merge", "names", "scatter")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,9 +100,7 @@ def compare(
         The methods' analyses, and their agreement with each other, `against` and chance.
     """
     settings, reading = split_options(options)
-    for name in settings.given(*METHODS_OF_OPTION, "merge", "names", "scatter") or settings.given(
-        "method"
-    ):
+    for name in settings.given(*_NOT_COMPARED) or settings.given("method"):
         raise KlasterError(f"{flag(name)} is for one method's analysis, not for a comparison.")
     outside = {"against": against, "outcome": outcome}
     outside = {role: name for role, name in outside.items() if name is not None}

@@ -10,12 +10,13 @@ import pandas as pd
 
 from klaster import progress
 from klaster.arrays import Ints
-from klaster.errors import KlasterError, listing
+from klaster.errors import KlasterError, is_named, listing
 from klaster.kernels.partitions.rows import nearest_centres
 from klaster.partitions.kmeans import KMeansResult, kmeans
 from klaster.partitions.mixture import mixture
 from klaster.tables.inputs import is_frame
 from klaster.tables.preparation.fitted import Preparation
+from klaster.tables.preparation.variables import named_table
 from klaster.tables.reading.read import read_table
 from klaster.workflows.analysis.findings import KMeansFit, MixtureFit
 from klaster.workflows.analysis.memory import RowsInMemory
@@ -62,7 +63,12 @@ def by_mixture(rows: RowsInMemory, ks: list[int], settings: Settings) -> Cluster
 
 def given_centres(settings: Settings, preparation: Preparation) -> pd.DataFrame:
     """Return the user's centres, which are in the original units, as named prepared points."""
-    table = _centres_table(settings.centres, preparation.columns)
+    table = named_table(_centres_table(settings.centres, preparation.columns))
+    if lacking := [name for name in preparation.columns if not is_named(name, table.columns)]:
+        raise KlasterError(
+            f"The centres cannot be used: they have no {listing(lacking)}. Add that, or name "
+            "their own columns in --columns."
+        )
     try:
         points = preparation.transform(table)
     except KlasterError as error:
