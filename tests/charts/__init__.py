@@ -2,8 +2,8 @@
 
 import vl_convert
 
-from klaster.charts.spec import inlined
 from klaster.charts.style import THEME
+from klaster.charts.vega.spec import inlined
 
 AWKWARD = ["北京", "Jõgeva", "R&D <1>", "</script>", "=1+1", 'a"b\\', "__proto__", "${x}'"]
 AWKWARD_COLUMNS = ["Sepal.Length", "Q1: age", "it's", 'a[0] "b"\\']

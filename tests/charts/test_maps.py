@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import klaster as kl
-from klaster.charts.placement import place_labels
-from klaster.charts.plane import MOST_POINTS
+from klaster.charts.maps.placement import place_labels
+from klaster.charts.maps.plane import MOST_POINTS
 from klaster.charts.style import colour
 from tests import reference
 from tests.charts import AWKWARD, AWKWARD_COLUMNS, marks, scene, texts

@@ -4,8 +4,8 @@ import pytest
 from scipy.cluster import hierarchy
 
 import klaster as kl
-from klaster.charts.outline import MOST_TIPS, outline
 from klaster.charts.style import colour
+from klaster.charts.trees.outline import MOST_TIPS, outline
 from tests import reference
 from tests.charts import AWKWARD, marks, scene, texts
 

@@ -7,12 +7,12 @@ from .evidence import gap as gap
 from .evidence import null_band as null_band
 from .evidence import silhouettes as silhouettes
 from .flows import splits as splits
-from .heat import heatmap as heatmap
 from .histograms import histogram as histogram
-from .maps import map as map
-from .maps import scatter as scatter
+from .maps.views import map as map
+from .maps.views import scatter as scatter
 from .profiles import distributions as distributions
 from .profiles import mean_matrix as mean_matrix
 from .profiles import means as means
-from .trees import dendrogram as dendrogram
-from .trees import dendrograms as dendrograms
+from .trees.dendrograms import dendrogram as dendrogram
+from .trees.dendrograms import dendrograms as dendrograms
+from .trees.heat import heatmap as heatmap

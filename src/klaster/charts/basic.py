@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from klaster.charts import wording
-from klaster.charts.decorator import chart
-from klaster.charts.parts import (
+from klaster.charts.style import ACCENT, COLOURS, DIVERGING, INK, SEQUENTIAL
+from klaster.charts.vega.decorator import chart
+from klaster.charts.vega.parts import (
     PLOT_WIDTH,
     ROW_HEIGHT,
     TIP,
@@ -13,12 +14,12 @@ from klaster.charts.parts import (
     fluid,
     footnote,
     layer,
+    named_rows,
     places,
     quantity,
     reference_line,
 )
-from klaster.charts.spec import Data, Spec
-from klaster.charts.style import ACCENT, COLOURS, DIVERGING, INK, SEQUENTIAL
+from klaster.charts.vega.spec import Data, Spec
 
 _MOST_ROWS = 80
 
@@ -33,13 +34,13 @@ def bars(
     texts = [write(value) for value in shown.tolist()]
     data = Data(x=shown, y=np.arange(len(shown)), end=shown.clip(lower=0), text=texts)
     x = quantity("x", title, **({"format": "~%"} if percent else {})) | {"scale": {"zero": True}}
-    y = places("y", map(_name, shown.index))
+    y, row_height = named_rows("y", list(map(_name, shown.index)), ROW_HEIGHT)
     layers = [
         layer({"type": "bar", "color": ACCENT, "height": {"band": 0.7}}, x=x, y=y),
         layer({"type": "text", "align": "left", "dx": 4}, x="end", y=y, text="text"),
         *([] if line is None else [reference_line("x", line, dashed=True)]),
     ]
-    return fluid(data, layers, ROW_HEIGHT * len(shown), 620, **_cut_short(len(values)))
+    return fluid(data, layers, row_height * len(shown), 620, **_cut_short(len(values)))
 
 
 @chart
@@ -77,7 +78,8 @@ def intervals(table: pd.DataFrame, title: str, *, line: float | None = None) -> 
     values = table.iloc[:_MOST_ROWS, :3].to_numpy(np.float64, na_value=np.nan)
     tips = ["{} ({} to {})".format(*map(wording.number, row)) for row in values.tolist()]
     middle, low, high = values.T
-    y = places("y", map(_name, table.index[:_MOST_ROWS]), grid=True)
+    names = list(map(_name, table.index[:_MOST_ROWS]))
+    y, row_height = named_rows("y", names, ROW_HEIGHT, grid=True)
     layers = [
         *([] if line is None else [reference_line("x", line, dashed=True)]),
         layer({"type": "rule", "color": ACCENT, "strokeWidth": 2}, x="low", x2="high", y=y),
@@ -89,7 +91,7 @@ def intervals(table: pd.DataFrame, title: str, *, line: float | None = None) -> 
         ),
     ]
     data = Data(x=middle, low=low, high=high, y=np.arange(len(values)), tip=tips)
-    return fluid(data, layers, ROW_HEIGHT * len(values) + 8, 620, **_cut_short(len(table)))
+    return fluid(data, layers, row_height * len(values) + 8, 620, **_cut_short(len(table)))
 
 
 @chart
@@ -109,11 +111,11 @@ def matrix(table: pd.DataFrame, title: str, *, limit: float | None = None) -> Sp
     texts = [wording.number(value, decimals) for value in finite.tolist()]
     tips = [f"{rows[r]}\n{columns[c]}\n{text}" for r, c, text in zip(y, x, texts, strict=True)]
     width = min(64, (PLOT_WIDTH - 110) // max(len(columns), 1))
-    height = max(min(width, 24), 11)
+    down, height = named_rows("y", rows, max(min(width, 24), 11), shown.index.name)
     slanted = {"labelAngle": -45} if 6 * max(map(len, columns), default=0) > width else {}
     channels = {
         "x": places("x", columns, shown.columns.name, orient="top", **slanted),
-        "y": places("y", rows, shown.index.name),
+        "y": down,
     }
     ink = f"abs(datum.value) > {0.6 * (limit or largest)} ? 'white' : '{INK}'"
     cells = {"type": "rect", "stroke": "white", "strokeWidth": 1 if width > 12 else 0}

@@ -10,8 +10,8 @@ import pandas as pd
 
 from klaster.arrays import Ints
 from klaster.charts import style
-from klaster.charts.parts import layer, lookup
-from klaster.charts.spec import Data, Spec
+from klaster.charts.vega.parts import layer, lookup
+from klaster.charts.vega.spec import Data, Spec
 from klaster.tables.inputs import as_groups
 
 Names = Mapping[Any, str] | None

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from klaster.charts.clusters import Key, Names
-from klaster.charts.decorator import chart
 from klaster.charts.histograms import bar_count, stacked_bars
-from klaster.charts.parts import (
+from klaster.charts.style import ACCENT, COLOURS, GREY
+from klaster.charts.vega.decorator import chart
+from klaster.charts.vega.parts import (
     TIP,
     fluid,
     footnote,
@@ -20,8 +21,7 @@ from klaster.charts.parts import (
     quantity,
     reference_line,
 )
-from klaster.charts.spec import Data, Spec
-from klaster.charts.style import ACCENT, COLOURS, GREY
+from klaster.charts.vega.spec import Data, Spec
 from klaster.charts.wording import counted, number, percent
 from klaster.errors import KlasterError
 

@@ -8,9 +8,9 @@ import numpy as np
 from klaster.arrays import Floats, Ints
 from klaster.charts import style
 from klaster.charts.clusters import number_rows
-from klaster.charts.decorator import chart
-from klaster.charts.parts import TIP, fluid, layer, lookup
-from klaster.charts.spec import Data, Spec
+from klaster.charts.vega.decorator import chart
+from klaster.charts.vega.parts import TIP, fluid, layer, lookup
+from klaster.charts.vega.spec import Data, Spec
 from klaster.charts.wording import percent
 from klaster.errors import KlasterError
 from klaster.tables.inputs import as_frame

@@ -7,10 +7,10 @@ import numpy as np
 
 from klaster.arrays import Floats, Ints
 from klaster.charts.clusters import Key, Names, number_rows
-from klaster.charts.decorator import chart
-from klaster.charts.parts import TIP, fluid, layer, quantity
-from klaster.charts.spec import Data, Spec
 from klaster.charts.style import ACCENT
+from klaster.charts.vega.decorator import chart
+from klaster.charts.vega.parts import TIP, fluid, layer, quantity
+from klaster.charts.vega.spec import Data, Spec
 from klaster.charts.wording import counted
 from klaster.errors import KlasterError, choose
 from klaster.tables.inputs import as_frame, as_matrix

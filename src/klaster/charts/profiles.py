@@ -9,24 +9,24 @@ import pandas as pd
 from klaster.arrays import Floats, Ints
 from klaster.charts.basic import shades
 from klaster.charts.clusters import Key, Names
-from klaster.charts.decorator import chart
-from klaster.charts.parts import (
-    LINE_HEIGHT,
+from klaster.charts.style import INK
+from klaster.charts.text import wrap
+from klaster.charts.vega.decorator import chart
+from klaster.charts.vega.parts import (
     TIP,
     figure,
     fluid,
     footnote,
     layer,
     lookup,
+    named_rows,
     panels,
     places,
     quantity,
     reference_line,
     short_number,
 )
-from klaster.charts.placement import wrap
-from klaster.charts.spec import Data, Spec
-from klaster.charts.style import INK
+from klaster.charts.vega.spec import Data, Spec
 from klaster.charts.wording import decimals_for
 from klaster.errors import KlasterError, choose
 
@@ -40,7 +40,6 @@ _MOST_MEANS = 30
 _MOST_DISTRIBUTIONS = 9
 _MOST_SHADED = 80
 _LARGE_FORM = ".3s"
-_MOST_WRAPPED = 30
 _Z_TITLE = "SDs from the overall mean"
 
 
@@ -68,7 +67,7 @@ def means(
     count = len(key.numbers)
     step = min(4, 22 / count)
     shift = {"yOffset": {"expr": f"(datum.place - {(count - 1) / 2}) * {step}"}}
-    y, row_height = _variable_axis(shown, 44 if len(chosen) <= 8 else 30, grid=True)
+    y, row_height = named_rows("variable", shown, 44 if len(chosen) <= 8 else 30, grid=True)
     where = {"x": quantity("z", _Z_TITLE), "y": y}
     colour = key.colour()
     point = {"type": "point", "filled": True, "size": 70 if count < 7 else 48, "opacity": 1}
@@ -105,7 +104,7 @@ def mean_matrix(
     shown = _titled(profile, chosen, titles)
     captions = list(key.captions.values())
     width = max(min(100, 620 // len(captions)), 14)
-    y, row_height = _variable_axis(shown, 22 if len(chosen) <= _MOST_WRAPPED else 16)
+    y, row_height = named_rows("variable", shown, 22 if len(chosen) <= 30 else 16)
     where = {"x": places("place", captions, key.title, orient="top", labelLimit=width), "y": y}
     shade = shades("z", "Shade: SDs from the overall mean", 2)
     ink = {"expr": f"abs(datum.z) > 1.3 ? 'white' : '{INK}'"}
@@ -195,14 +194,6 @@ def _titled(profile: "Profile", chosen: Ints, titles: Titles) -> list[str]:
     known = titles or {}
     names = profile.overall.index[chosen]
     return [f"{name}: {known[name]}" if known.get(name) else str(name) for name in names]
-
-
-def _variable_axis(shown: list[str], row_height: int, **axis: Any) -> tuple[Spec, int]:
-    """Return the axis of the variables' names, and a height of row that has room for each."""
-    lines = [wrap(name, 34, 3 if len(shown) <= _MOST_WRAPPED else 1) for name in shown]
-    most = max(map(len, lines))
-    channel = places("variable", lines if most > 1 else shown, **axis)
-    return channel, max(row_height, LINE_HEIGHT * most + 8 * (most > 1))
 
 
 def _cells(profile: "Profile", chosen: Ints, key: Key, *statistics: str) -> Data:

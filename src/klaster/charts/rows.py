@@ -32,4 +32,5 @@ def labelled_rows(index: pd.Index, wanted: RowLabels) -> Flags:
     if isinstance(wanted, bool | np.bool_):
         return np.full(len(index), wanted)
     names = [wanted] if isinstance(wanted, str) else wanted
-    return index.isin([name if name in index else choose("row", name, index) for name in names])
+    known = [name if name in index else choose("row", name, index) for name in names]
+    return np.asarray(index.isin(known))

@@ -1,6 +1,6 @@
 """The look that all charts and the page share: one colour and shape for each cluster."""
 
-from klaster.charts.spec import Spec
+from klaster.charts.vega.spec import Spec
 
 INK = "#1c2430"
 MUTED = "#5b6675"

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from klaster import progress
-from klaster.charts.images import IMAGE_FORMATS
+from klaster.charts.vega.images import IMAGE_FORMATS
 from klaster.charts.wording import series
 from klaster.cli.options import Output, RowsOutput
 from klaster.errors import KlasterError, choose

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import pandas as pd
 
 from klaster.arrays import Ints
-from klaster.charts.spec import Spec
+from klaster.charts.vega.spec import Spec
 
 Style = Literal["auto", "mixed", "percent", "share", "p", "plain", "cluster", "shaded"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from klaster import progress
-from klaster.charts.images import to_image
+from klaster.charts.vega.images import to_image
 from klaster.report.document import Chart, Document
 from klaster.report.page.html import to_html
 from klaster.report.workbook import write_xlsx

@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 from klaster.charts import style
-from klaster.charts.spec import Data, Spec, script_safe_json
+from klaster.charts.vega.spec import Data, Spec, script_safe_json
 from klaster.report.document import Directory
 
 

@@ -54,16 +54,16 @@ def _choice(findings: Findings) -> str:
         view = "agree" if best == findings.k else f"would choose {best}"
         return f"The analyst asked for {count}. The criteria together {view}."
     ks = list(findings.solutions)
-    best = f"The choice is {count}, out of {min(ks)} to {max(ks)}"
+    lead = f"The choice is {count}, out of {min(ks)} to {max(ks)}"
     others = sorted(set(choices.tolist()) - {findings.k})
     votes = f"Of {len(choices)} criteria, {(choices == findings.k).sum()} put it first"
     votes += f"; the others prefer {series(others, last='or')}." if others else "."
     if findings.verdict != "separated":
         advice = "Without gaps no number is the true one, so take the one that is most useful."
-        return f"{best}. {votes} {advice}"
+        return f"{lead}. {votes} {advice}"
     most = max(each.gaps.n_groups for each in findings.solutions.values())
     is_most = findings.solution.gaps.n_groups == most
-    return f"{best}{': no other number shows more separate groups' * is_most}. {votes}"
+    return f"{lead}{': no other number shows more separate groups' * is_most}. {votes}"
 
 
 def _separation(findings: Findings, solution: Solution) -> Iterator[Block]:

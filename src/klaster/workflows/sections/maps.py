@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from klaster import charts
-from klaster.charts.spec import Data
+from klaster.charts.vega.spec import Data
 from klaster.charts.wording import percent
 from klaster.explain.maps.projection import Projection
 from klaster.report.document import Block, Chart

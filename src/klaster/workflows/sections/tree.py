@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from klaster import charts
-from klaster.charts.outline import outline
 from klaster.charts.rows import row_names
-from klaster.charts.spec import Data
+from klaster.charts.trees.outline import outline
+from klaster.charts.vega.spec import Data
 from klaster.charts.wording import counted, number
 from klaster.report.document import Block, Chart, Column, Folded, Table, Text
 from klaster.trees.tree import Tree

@@ -11,12 +11,12 @@ import numpy as np
 
 from klaster.arrays import Floats, Ints
 from klaster.charts.clusters import Key, badges
-from klaster.charts.outline import Outline, outline
-from klaster.charts.parts import TIP, figure, layer, quantity
-from klaster.charts.placement import LABEL_SIZE, shorten
 from klaster.charts.rows import MOST_LABELS, has_names, row_names
-from klaster.charts.spec import Data, Spec
 from klaster.charts.style import MUTED
+from klaster.charts.text import LABEL_SIZE, shorten
+from klaster.charts.trees.outline import Outline, outline
+from klaster.charts.vega.parts import TIP, figure, layer, quantity
+from klaster.charts.vega.spec import Data, Spec
 
 if TYPE_CHECKING:
     from klaster.trees.tree import Tree

@@ -6,9 +6,9 @@ from typing import Any
 
 import altair as alt
 
-from klaster.charts.images import to_image
-from klaster.charts.spec import Spec, inlined, script_safe_json
 from klaster.charts.style import THEME
+from klaster.charts.vega.images import to_image
+from klaster.charts.vega.spec import Spec, inlined, script_safe_json
 
 # Altair writes a spec into a page's script unescaped, where these would end or derail the script.
 _ENDS_A_SCRIPT = re.compile("<(?=/script|!--)", re.IGNORECASE)
@@ -58,19 +58,19 @@ class _Themed(alt.TopLevelMixin):
         return {"image/svg+xml": to_image(self.to_dict(validate=False), "svg").decode()}
 
 
-class LayerChart(_Themed, alt.LayerChart):  # type: ignore[misc]
+class LayerChart(_Themed, alt.LayerChart):
     """Altair's layered chart, themed."""
 
 
-class ConcatChart(_Themed, alt.ConcatChart):  # type: ignore[misc]
+class ConcatChart(_Themed, alt.ConcatChart):
     """Altair's chart of several panels, themed."""
 
 
-class HConcatChart(_Themed, alt.HConcatChart):  # type: ignore[misc]
+class HConcatChart(_Themed, alt.HConcatChart):
     """Charts side by side, themed."""
 
 
-class VConcatChart(_Themed, alt.VConcatChart):  # type: ignore[misc]
+class VConcatChart(_Themed, alt.VConcatChart):
     """Charts one under another, themed."""
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from klaster.charts.clusters import Names, number_rows
-from klaster.charts.decorator import chart
 from klaster.charts.histograms import draw_histogram
-from klaster.charts.plane import Plane, draw_plane
+from klaster.charts.maps.plane import Plane, draw_plane
 from klaster.charts.rows import RowLabels
-from klaster.charts.spec import Spec
+from klaster.charts.vega.decorator import chart
+from klaster.charts.vega.spec import Spec
 from klaster.charts.wording import percent
 from klaster.errors import KlasterError, choose
 from klaster.tables.inputs import as_frame, as_matrix

@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from klaster.charts.spec import Data, Spec, inlined, script_safe_json
 from klaster.charts.style import GREY, MUTED, WIDTH
+from klaster.charts.text import LINE_HEIGHT, wrap
+from klaster.charts.vega.spec import Data, Spec, inlined, script_safe_json
 
 PLOT_WIDTH = WIDTH - 70  # leaves room for an axis
 ROW_HEIGHT = 22
-LINE_HEIGHT = 12
+_MOST_WRAPPED = 40
 TIP: Spec = {"field": "tip", "type": "nominal"}
 
 
@@ -57,12 +58,9 @@ def quantity(
 
 
 def places(field: str, names: Iterable[object], title: object = None, **axis: Any) -> Spec:
-    """Return a position channel whose field numbers `names` from 0. A list is a name's lines."""
-    texts = {at: name if isinstance(name, list) else str(name) for at, name in enumerate(names)}
-    labels: Spec = {"labelExpr": lookup(texts, "datum.value"), "labelAngle": 0}
-    if any(isinstance(text, list) and len(text) > 1 for text in texts.values()):
-        centred = f"(1 - length({labels['labelExpr']})) * {LINE_HEIGHT / 2}"
-        labels |= {"labelLineHeight": LINE_HEIGHT, "labelOffset": {"expr": centred}}
+    """Return a position channel whose field numbers `names` from 0, in their order."""
+    texts = dict(enumerate(map(str, names)))
+    labels = {"labelExpr": lookup(texts, "datum.value"), "labelAngle": 0}
     plain = {"title": None if title is None else str(title), "ticks": False, "domain": False}
     return {
         "field": field,
@@ -70,6 +68,20 @@ def places(field: str, names: Iterable[object], title: object = None, **axis: An
         "scale": {"domain": list(texts)},
         "axis": labels | plain | {"labelPadding": 8} | axis,
     }
+
+
+def named_rows(
+    field: str, names: list[str], row_height: int, title: object = None, **axis: Any
+) -> tuple[Spec, int]:
+    """Return `places` down the side with long names wrapped, and a row height that holds them."""
+    lines = [wrap(name, 34, 3 if len(names) <= _MOST_WRAPPED else 1) for name in names]
+    most = max(map(len, lines), default=1)
+    if most > 1:
+        text = lookup(dict(enumerate(lines)), "datum.value")
+        centred = {"expr": f"(1 - length({text})) * {LINE_HEIGHT / 2}"}
+        axis |= {"labelExpr": text, "labelLineHeight": LINE_HEIGHT, "labelOffset": centred}
+        row_height = max(row_height, LINE_HEIGHT * most + 8)
+    return places(field, names, title, **axis), row_height
 
 
 def lookup(texts: Mapping[int, str | list[str]], key: str) -> str:

@@ -6,15 +6,15 @@ import numpy as np
 
 from klaster.arrays import Floats, Ints
 from klaster.charts.basic import shades
-from klaster.charts.branches import Shape, draw_branches
 from klaster.charts.clusters import Names
-from klaster.charts.decorator import chart
-from klaster.charts.outline import outline
-from klaster.charts.parts import figure, footnote, layer, panels, places
-from klaster.charts.placement import LABEL_SIZE, shorten
 from klaster.charts.rows import MOST_LABELS, has_names, row_names
-from klaster.charts.spec import Data, Spec
-from klaster.charts.trees import find_cut
+from klaster.charts.text import LABEL_SIZE, shorten
+from klaster.charts.trees.branches import Shape, draw_branches
+from klaster.charts.trees.dendrograms import find_cut
+from klaster.charts.trees.outline import outline
+from klaster.charts.vega.decorator import chart
+from klaster.charts.vega.parts import figure, footnote, layer, panels, places
+from klaster.charts.vega.spec import Data, Spec
 from klaster.errors import KlasterError
 from klaster.tables.inputs import as_matrix
 

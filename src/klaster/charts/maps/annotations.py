@@ -9,18 +9,11 @@ import pandas as pd
 
 from klaster.arrays import Flags, Floats, Ints
 from klaster.charts.clusters import Key, badges
-from klaster.charts.parts import PLOT_WIDTH, layer
-from klaster.charts.placement import (
-    LABEL_SIZE,
-    LONGEST_LABEL,
-    Label,
-    Point,
-    place_labels,
-    shorten,
-    text_width,
-)
-from klaster.charts.spec import Data, Spec
+from klaster.charts.maps.placement import Label, Point, place_labels
 from klaster.charts.style import INK, MUTED
+from klaster.charts.text import LABEL_SIZE, LONGEST_LABEL, shorten, text_width
+from klaster.charts.vega.parts import PLOT_WIDTH, layer
+from klaster.charts.vega.spec import Data, Spec
 
 _TALLEST = 720
 _MOST_TRIED = 1000

@@ -2,8 +2,8 @@
 
 import vl_convert
 
-from klaster.charts.spec import Spec, inlined
 from klaster.charts.style import THEME
+from klaster.charts.vega.spec import Spec, inlined
 from klaster.errors import choose
 
 IMAGE_FORMATS = ("png", "svg", "pdf")

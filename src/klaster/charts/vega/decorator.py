@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import update_wrapper
 from typing import TYPE_CHECKING, Generic, ParamSpec
 
-from klaster.charts.spec import Spec
+from klaster.charts.vega.spec import Spec
 
 if TYPE_CHECKING:
     import altair
@@ -23,6 +23,6 @@ class chart(Generic[Arguments]):
         self, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> "altair.LayerChart | altair.ConcatChart":
         """Draw the chart."""
-        from klaster.charts.altair_face import as_altair
+        from klaster.charts.vega.altair_face import as_altair
 
         return as_altair(self.spec(*args, **kwargs))

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
-from klaster.charts.annotations import Annotations, Frame
 from klaster.charts.clusters import Key
-from klaster.charts.parts import TIP, figure, footnote, layer, quantity, short_number
+from klaster.charts.maps.annotations import Annotations, Frame
 from klaster.charts.rows import RowLabels, labelled_rows, row_names
-from klaster.charts.spec import Data, Spec
 from klaster.charts.style import ACCENT, MUTED
+from klaster.charts.vega.parts import TIP, figure, footnote, layer, quantity, short_number
+from klaster.charts.vega.spec import Data, Spec
 from klaster.charts.wording import counted
 
 MOST_POINTS = 2500
@@ -20,6 +20,7 @@ _LEAST_OF_A_CLUSTER = 25
 _LEAST_FOR_BADGES = 40
 _CELL_PIXELS = 9
 _PHONE_WIDTH = 300
+_MOST_LABELS_ON_A_PHONE = 30
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,10 @@ def draw_plane(plane: Plane) -> Spec:
     if not is_labelled.all():  # rows that were asked for by name are always drawn
         rows = np.union1d(rows, present[is_labelled[present]])
     is_labelled = is_labelled[rows]
+    n_labels = int(is_labelled.sum())
     points, clusters, names = values[rows], plane.clusters[rows], row_names(index, index[rows])
     framed = np.vstack([values[present], *([] if plane.landmarks is None else [plane.landmarks])])
-    frame = Frame.around(framed, plane.to_scale, int(is_labelled.sum()))
+    frame = Frame.around(framed, plane.to_scale, n_labels)
     if plane.density:
         data, marks = _density(values[present], plane.clusters[present], plane.key, frame)
     else:
@@ -67,11 +69,11 @@ def draw_plane(plane: Plane) -> Spec:
         marks["encoding"][channel] = quantity(channel, plane.points.columns[at], ends, **ticks)
     shown, total = len(present if plane.density else rows), plane.population or len(present)
 
-    def annotated(frame: Frame) -> Spec:
+    def annotated(frame: Frame, has_labels: bool) -> Spec:
         notes = Annotations(frame)
         notes.add_arrows(plane.arrows)
         notes.add_landmarks(plane.landmarks)
-        if is_labelled.any():
+        if has_labels:
             notes.add_rows(points, names, is_labelled)
         elif len(rows) >= _LEAST_FOR_BADGES:
             notes.add_badges(points, clusters, plane.key)
@@ -80,9 +82,10 @@ def draw_plane(plane: Plane) -> Spec:
         small_print += [f"There is no room for {counted(unplaced, 'label')}."] * (unplaced > 0)
         return figure(data, [marks, *layers], *frame.size, **footnote(" ".join(small_print)))
 
-    # Labels are placed for one size, so a phone gets its own, or scrolls if the rows have any.
-    narrow = {} if is_labelled.any() else {"narrow": annotated(frame.narrowed(_PHONE_WIDTH))}
-    return annotated(frame) | {"usermeta": {"map": not plane.density, **narrow}}
+    # Labels are placed for one size, so a phone gets its own.
+    narrow = annotated(frame.narrowed(_PHONE_WIDTH), 0 < n_labels <= _MOST_LABELS_ON_A_PHONE)
+    meta = {"map": not plane.density, "narrow": narrow}
+    return annotated(frame, n_labels > 0) | {"usermeta": meta}
 
 
 def _log_ticks(low: float, high: float) -> Spec:

@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from klaster.charts.branches import Cut, Shape, draw_branches
 from klaster.charts.clusters import Names, number_rows
-from klaster.charts.decorator import chart
-from klaster.charts.outline import MOST_TIPS
-from klaster.charts.parts import PLOT_WIDTH, footnote, panels
 from klaster.charts.rows import MOST_LABELS, has_names
-from klaster.charts.spec import Spec
+from klaster.charts.trees.branches import Cut, Shape, draw_branches
+from klaster.charts.trees.outline import MOST_TIPS
+from klaster.charts.vega.decorator import chart
+from klaster.charts.vega.parts import PLOT_WIDTH, footnote, panels
+from klaster.charts.vega.spec import Spec
 
 if TYPE_CHECKING:
     from klaster.trees.tree import Tree
 
 _MOST_COMPARED_LABELS = 60
+_MOST_ON_A_PHONE = 28
 _METHOD_NAMES = {
     "ward": "Ward's method",
     "rms": "RMS linkage",
@@ -37,7 +38,6 @@ def dendrogram(
     horizontal: bool | None = None,
     triangular: bool = False,
     boxes: bool = True,
-    height_title: str | None = None,
     opens: bool = False,
 ) -> Spec:
     """Draw a tree, with its branches coloured by a cut. Above 200 rows, branches are folded.
@@ -58,8 +58,6 @@ def dendrogram(
         Join the branches with straight lines.
     boxes
         Shade a box around each branch of the cut.
-    height_title
-        What the heights measure, for their axis.
     opens
         Give the chart the parameters through which a report's page opens a branch.
     """
@@ -68,10 +66,11 @@ def dendrogram(
     is_folded = tree.n_rows > MOST_LABELS
     length = 560 if is_folded else min(320, 26 * tree.n_rows)
     size = (length, 580) if horizontal else (PLOT_WIDTH, 300)
-    shape = Shape(horizontal, triangular, *size, height_title or _height_title(tree), boxes, opens)
+    shape = Shape(horizontal, triangular, *size, _height_title(tree), boxes, opens)
     spec = draw_branches(tree, find_cut(tree, k, height, labels, names), shape)
     meta = spec.setdefault("usermeta", {})
-    if horizontal or spec["width"] == PLOT_WIDTH:  # else its labels need all of that width
+    # Only a tree that opens drops the labels for which a narrow page leaves no room.
+    if horizontal or tree.n_rows <= _MOST_ON_A_PHONE or (opens and spec["width"] == PLOT_WIDTH):
         meta["margin"] = 150 if horizontal else 60
     return spec | footnote(_FOLDED if is_folded else "")
 
@@ -103,9 +102,8 @@ def dendrograms(
 
 
 def _height_title(tree: "Tree") -> str:
-    method = tree.method
-    spelled = _METHOD_NAMES.get(method, f"{method} linkage")
-    return "Height" if method == "unknown" else f"Height ({spelled})"
+    spelled = _METHOD_NAMES.get(tree.method, f"{tree.method} linkage")
+    return "Height" if tree.method == "unknown" else f"Height ({spelled})"
 
 
 def find_cut(tree: "Tree", k: int | None, height: float | None, labels: Any, names: Names) -> Cut:

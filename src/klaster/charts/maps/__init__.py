@@ -1,0 +1,1 @@
+"""The rows on two axes, with labels that never overlap."""

@@ -1,0 +1,41 @@
+"""Names cut, wrapped and measured to fit a chart."""
+
+import textwrap
+import unicodedata
+from functools import lru_cache
+
+LABEL_SIZE = 10
+LONGEST_LABEL = 28
+LINE_HEIGHT = 12
+# Upper bounds on the widths of Helvetica's and Arial's letters, in ems.
+_WIDTHS = {
+    **dict.fromkeys("ijl'|", 0.26),
+    **dict.fromkeys("Ift .,:;!/()[]r-", 0.34),
+    **dict.fromkeys("abcdeghknopqsuvxyz0123456789_", 0.56),
+    **dict.fromkeys("mwжмфшщыю&", 0.86),
+    **dict.fromkeys("MW@%…—ЖМФШЩЫЮ", 1.02),
+}
+
+
+def shorten(text: str, letters: int = LONGEST_LABEL) -> str:
+    """Cut a label to one line of a length that a chart has room for."""
+    text = " ".join(text.split())
+    return text if len(text) <= letters else text[: letters - 1] + "…"
+
+
+def wrap(text: str, letters: int, most_lines: int) -> list[str]:
+    """Break a long name into lines, so that its end, which often tells it apart, still shows."""
+    lines = textwrap.wrap(text, letters) or [""]
+    return [*lines[: most_lines - 1], " ".join(lines[most_lines - 1 :])][: len(lines)]
+
+
+@lru_cache(maxsize=1024)
+def text_width(text: str) -> float:
+    """Return a width in pixels that `text` will not exceed."""
+    return LABEL_SIZE * sum(_WIDTHS.get(letter) or _letter_width(letter) for letter in text)
+
+
+def _letter_width(letter: str) -> float:
+    if unicodedata.east_asian_width(letter) in "WF":
+        return 1.05
+    return 0.79 if letter.isupper() else 0.64 if ord(letter) < 0x500 else 0.9

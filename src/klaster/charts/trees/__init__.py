@@ -1,0 +1,1 @@
+"""Dendrograms, and the heat map in their order."""
