@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import klaster as kl
-from klaster.explain.profiles.sums import lay_out, profile_sums
+from klaster.explain.profiles.columns import Columns, lay_out
+from klaster.explain.profiles.sums import profile_sums
 from tests import reference
 from tests.explain.matching import repeated
 
@@ -101,6 +102,13 @@ def test_a_large_table_is_sampled_and_keeps_its_small_cluster():
     assert_allclose(found.overall["median"], 0, atol=0.03)
 
 
+def test_a_wide_tables_rules_come_from_its_strongest_columns():
+    values = np.random.default_rng(0).normal(size=(300, 200))
+    found = kl.profile(values, np.digitize(values[:, 150], [-0.5, 0.5]))
+    assert set(found.conditions.variable) == {"x151"}
+    assert (found.clusters.precision == 1).all()
+
+
 def test_weights_are_repeated_rows():
     weights, longer = repeated(PENGUINS)
     found, expected = (
@@ -115,7 +123,7 @@ def test_blocks_merge_to_the_whole():
     layout, codes = lay_out(PENGUINS), np.arange(344) % 3 - 1
 
     def sums(rows):
-        return profile_sums(PENGUINS[rows], layout, codes[rows], 2, np.ones(344)[rows])
+        return profile_sums(Columns.of(PENGUINS[rows], layout), codes[rows], 2, np.ones(344)[rows])
 
     whole, first = sums(slice(None)), pickle.loads(pickle.dumps(sums(slice(100))))
     merged = first.merge(sums(slice(0))).merge(sums(slice(100, None)))

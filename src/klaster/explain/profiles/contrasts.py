@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 _MOST_TRAITS = 3
+_MOST_FOR_A_RULE = 20
 _LEAST_V_TEST = 2.0
 _LEAST_Z = 0.25
 _VERY_Z = 2.0
@@ -57,6 +58,12 @@ def descriptions(
         if row.variable in variables and abs(row.v_test) >= _LEAST_V_TEST:
             traits[row.Index[0]] += _trait(row)
     return [", ".join(found[:_MOST_TRAITS]) or "no marked traits" for found in traits.values()]
+
+
+def strongest(contrasts: pd.DataFrame, variables: Collection[Hashable]) -> set[Hashable]:
+    """Return those of `variables` that are among some cluster's strongest, for the rules to use."""
+    ranked = contrasts["variable"][contrasts["variable"].isin(list(variables))]
+    return set(ranked.groupby(level="cluster", sort=False).head(_MOST_FOR_A_RULE))
 
 
 def _rows(table: pd.DataFrame, *columns: str) -> list[tuple[Any, ...]]:

@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln, ndtri_exp, stdtrit, xlogy
 
-from klaster.arrays import Floats, Ints
-from klaster.explain.profiles.sample import quantiles
+from klaster.arrays import Floats
+from klaster.explain.profiles.sample import Sample, quantiles
 from klaster.kernels.moments import Moments
 
 _QUANTILES = {"p05": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
 _WIDEST_EXACT_SD = 50.0
 
 
-def describe(summary: Moments, values: Floats, codes: Ints, weights: Floats) -> dict[str, Floats]:
-    """Return statistics of groups x measures. The quantiles come from the given rows."""
-    count = summary.weight
-    low, high = np.where(count > 0, [summary.low, summary.high], np.nan)
-    members = (codes == group for group in range(len(count)))
-    shares = list(_QUANTILES.values())
-    found = np.stack([quantiles(values[rows], weights[rows], shares) for rows in members], axis=1)
+def describe(summary: Moments, sample: Sample) -> dict[str, Floats]:
+    """Return statistics of groups x measures. The quantiles come from the sample."""
+    low, high = np.where(summary.weight > 0, [summary.low, summary.high], np.nan)
+    shares, found = np.array([*_QUANTILES.values()]), np.empty((len(_QUANTILES), *low.shape))
+    for place, name in enumerate(sample.columns.layout.measures):
+        column = sample.columns.ordered[name]
+        found[..., place] = quantiles(column, sample.codes, len(low), sample.weights, shares)
     spread = {"min": low, **dict(zip(_QUANTILES, found, strict=True)), "max": high}
     return mean_intervals(summary) | spread
 

@@ -1,18 +1,19 @@
 """`profile`: the descriptives, contrasts and rules of a partition."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from klaster.errors import KlasterError, choose
-from klaster.explain.profiles.contrasts import descriptions, rank_contrasts
+from klaster.explain.profiles.columns import Columns
+from klaster.explain.profiles.contrasts import descriptions, rank_contrasts, strongest
 from klaster.explain.profiles.descriptives import category_table, describe, long_table, set_against
 from klaster.explain.profiles.rules import RuleSearch
 from klaster.explain.profiles.sample import Sample, draw_sample
-from klaster.explain.profiles.sums import Layout, ProfileSums, lay_out, measure_values, profile_sums
+from klaster.explain.profiles.sums import ProfileSums, profile_sums
 from klaster.tables.inputs import as_frame, as_groups, as_weights
 
 
@@ -87,43 +88,32 @@ def profile(
     groups = as_groups(labels, len(frame))
     counts = as_weights(weights, len(frame))
     sample = draw_sample(frame, groups.codes, counts, seed)
-    layout = lay_out(sample.table)
-    sums = profile_sums(frame, layout, groups.codes, len(groups.names), counts)
+    columns = Columns.of(frame, sample.columns.layout)
+    sums = profile_sums(columns, groups.codes, len(groups.names), counts)
     if clustered_on is not None:
         known = set(frame.columns)
         clustered_on = [
             name if name in known else choose("column", name, frame.columns)
             for name in clustered_on
         ]
-    return profile_from(sums, sample, layout, groups.names, clustered_on)
+    return profile_from(sums, sample, groups.names, clustered_on)
 
 
 def profile_from(
-    sums: ProfileSums,
-    sample: Sample,
-    layout: Layout,
-    names: pd.Index,
-    clustered_on: Iterable[Hashable] | None = None,
+    sums: ProfileSums, sample: Sample, names: pd.Index, clustered_on: Iterable[Hashable] | None
 ) -> Profile:
     """Make the profile from the merged sums of all rows and a sample of them."""
-    clusters = names.rename("cluster")
+    clusters, layout = names.rename("cluster"), sample.columns.layout
     variables = pd.Index(layout.measures, dtype=object, name="variable")
-    values = measure_values(sample.table, layout)
+    as_one = replace(sample, codes=np.minimum(sample.codes, 0))
     with np.errstate(divide="ignore", invalid="ignore"):  # an undefined statistic is NaN
-        each = describe(sums.moments, values, sample.codes, sample.weights)
-        whole = describe(sums.moments.pooled(), values, 0 * sample.codes, sample.weights)
+        each, whole = describe(sums.moments, sample), describe(sums.moments.pooled(), as_one)
         index = pd.MultiIndex.from_product([clusters, variables])
         measures = long_table(each | set_against(each, whole), index)
         categories = category_table(sums.counts, clusters)
     contrasts = rank_contrasts(measures, categories)
-    usable = set(sample.table.columns if clustered_on is None else clustered_on)
-    in_rules = variables.isin(list(usable))
-    search = RuleSearch(
-        pd.DataFrame(values[:, in_rules], columns=variables[in_rules], copy=False),
-        sample.table[[name for name in layout.categories if name in usable]],
-        sample.codes,
-        sample.weights,
-    )
+    usable = set(sample.columns.ordered if clustered_on is None else clustered_on)
+    search = RuleSearch(sample, strongest(contrasts, usable))
     rules = [search.rule(code) for code in range(len(clusters))]
     summary = {
         "size": sums.sizes if (sums.sizes % 1).any() else sums.sizes.astype(np.int64),
@@ -146,5 +136,5 @@ def profile_from(
         contrasts,
         pd.DataFrame(conditions, columns=["cluster", "variable", "operator", "value"]),
         tuple(layout.skipped),
-        len(sample.codes) if sample.is_partial else None,
+        int(np.count_nonzero(sample.codes >= 0)) if sample.is_partial else None,
     )

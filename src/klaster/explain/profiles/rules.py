@@ -5,14 +5,15 @@ every column's bins at once, and the earlier conditions are then adjusted to the
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from klaster.arrays import Flags, Floats, Ints
+from klaster.explain.profiles.columns import Ordered
+from klaster.explain.profiles.sample import Sample
 
 _MOST_CONDITIONS = 3
 _LEAST_GAIN = 0.02  # in the harmonic mean of precision and coverage
@@ -56,17 +57,14 @@ class _Cut:
 class RuleSearch:
     """The rows of a table, binned once for the searches of all its clusters."""
 
-    def __init__(
-        self, measures: pd.DataFrame, categories: pd.DataFrame, codes: Ints, weights: Floats
-    ) -> None:
-        self.names = [*measures.columns, *categories.columns]
-        self.n_measures = measures.shape[1]
-        self.codes, self.weights = codes, weights
-        factors = [pd.factorize(column, sort=True) for _, column in categories.items()]
-        self.levels = [levels for _, levels in factors]
-        self.values = [np.ascontiguousarray(column) for column in measures.to_numpy().T]
-        self.values += [np.where(found < 0, np.nan, found) for found, _ in factors]
-        binned = [_bin(column, codes) for column in self.values]
+    def __init__(self, sample: Sample, variables: Collection[Hashable]) -> None:
+        ordered, codes = sample.columns.ordered, sample.codes
+        self.names = [name for name in ordered if name in variables]
+        self.categories = sample.columns.categories
+        self.n_measures = sum(name not in self.categories for name in self.names)
+        self.codes, self.weights, self.clustered = codes, sample.weights, codes >= 0
+        self.values = [ordered[name].values for name in self.names]
+        binned = [_bin(ordered[name], codes) for name in self.names]
         self.tops = [tops for tops, _ in binned]
         self.width = max((len(tops) for tops in self.tops), default=0) + 1
         self.bins = np.empty((len(codes), len(binned)), np.int64)
@@ -74,7 +72,7 @@ class RuleSearch:
             # The last bin of each column holds its missing values.
             self.bins[:, column] = np.where(bins < len(tops), bins, self.width - 1)
         self.bins += np.arange(len(binned)) * self.width
-        self.everyone = self._histogram(np.ones(len(codes), np.bool_), slice(None))
+        self.everyone = self._histogram(self.clustered, slice(None))
 
     def rule(self, cluster: int) -> Rule:
         """Find the rule of the cluster with this code."""
@@ -90,7 +88,7 @@ class RuleSearch:
                 longer[place] = self._best_cut(members, others, slice(cut.column, cut.column + 1))
             precision, coverage = self._measure(members, longer)
             reached = 2 * precision * coverage / (precision + coverage) if coverage else 0.0
-            if reached < score + _LEAST_GAIN or self._passing(longer).all():
+            if reached < score + _LEAST_GAIN or (self._passing(longer) == self.clustered).all():
                 break
             cuts, score = longer, reached
         for place, cut in enumerate(cuts):
@@ -99,7 +97,7 @@ class RuleSearch:
         return Rule([self._named(cut) for cut in cuts], *self._measure(members, cuts))
 
     def _passing(self, cuts: list[_Cut]) -> Flags:
-        passing = np.ones(len(self.codes), np.bool_)
+        passing = self.clustered.copy()
         for cut in cuts:
             values = self.values[cut.column]
             passing &= _OPERATORS[cut.operator](values, cut.value) & (values == values)
@@ -112,8 +110,8 @@ class RuleSearch:
         return (hits / picked if picked else 0.0), hits / size
 
     def _histogram(self, rows: Flags, columns: slice) -> Floats:
-        bins = self.bins[rows, columns]
-        weights = np.repeat(self.weights[rows], bins.shape[1])
+        bins = self.bins[:, columns].compress(rows, axis=0)
+        weights = np.repeat(self.weights.compress(rows), bins.shape[1])
         counts = np.bincount(bins.ravel(), weights, len(self.names) * self.width)
         histogram: Floats = counts.astype(np.float64).reshape(-1, self.width)[columns, :-1]
         return histogram
@@ -143,28 +141,27 @@ class RuleSearch:
         return _Cut(cut.column, cut.operator, _roundest(below[-1 - slack], above[slack]))
 
     def _named(self, cut: _Cut) -> Condition:
-        value = cut.value
-        if cut.column >= self.n_measures:
-            value = self.levels[cut.column - self.n_measures][int(value)]
-        return Condition(self.names[cut.column], cut.operator, value)
+        name = self.names[cut.column]
+        value = self.categories[name][1][int(cut.value)] if name in self.categories else cut.value
+        return Condition(name, cut.operator, value)
 
 
-def _bin(values: Floats, codes: Ints) -> tuple[Floats, Ints]:
+def _bin(column: Ordered, codes: Ints) -> tuple[Floats, Ints]:
     """Return the greatest value of each bin, and each row's bin: past the last, if missing."""
-    order = np.argsort(values)
-    ordered = values[order[: np.count_nonzero(values == values)]]
-    tops = np.unique(ordered)
+    order = column.clustered(codes)
+    ordered = column.values[order]
+    tops = ordered[np.diff(ordered, append=np.inf) > 0]
     if len(tops) > 4 * _QUANTILE_BINS:
         # Bins also end where each cluster starts and ends, so that small ones can be cut out.
         places = np.arange(len(ordered))
         first, last = np.zeros((2, codes.max() + 1), np.int64)
-        ordered_codes = codes[order[places]]
+        ordered_codes = codes[order]
         first[ordered_codes[::-1]], last[ordered_codes] = places[::-1], places
         even = np.linspace(0, len(ordered) - 1, _QUANTILE_BINS).astype(np.int64)
         tops = np.unique(ordered[np.concatenate([even, np.maximum(first - 1, 0), last])])
-    ends = np.concatenate([[0], np.searchsorted(ordered, tops, side="right"), [len(values)]])
-    bins = np.empty(len(values), np.int64)
-    bins[order] = np.repeat(np.arange(len(tops) + 1), np.diff(ends))
+    ends = np.searchsorted(ordered, tops, side="right")
+    bins = np.full(len(codes), len(tops))
+    bins[order] = np.repeat(np.arange(len(tops)), np.diff(ends, prepend=0))
     return tops, bins
 
 

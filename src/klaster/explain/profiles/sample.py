@@ -6,44 +6,52 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
+from klaster.explain.profiles.columns import Columns, Ordered, lay_out
 
-SAMPLE_ROWS = 20_000
-_LEAST_OF_A_CLUSTER = 1_000
+_SAMPLE_ROWS = 20_000
+_LEAST_OF_A_CLUSTER = 50, 1_000  # the fewer, the more clusters there are
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows that are each in a cluster, with weights that make them stand for all the rows."""
+    """Rows, their clusters (-1 for none), and weights that make them stand for all the rows."""
 
-    table: pd.DataFrame
+    columns: Columns
     codes: Ints
     weights: Floats
     is_partial: bool
 
 
 def draw_sample(table: pd.DataFrame, codes: Ints, weights: Floats, seed: int) -> Sample:
-    """Take every clustered row, or about `SAMPLE_ROWS` of them with small clusters kept whole."""
+    """Take every clustered row, or about 20,000 of them with small clusters kept whole."""
     rows = np.flatnonzero((codes >= 0) & (weights > 0))
-    is_partial = len(rows) > SAMPLE_ROWS
+    is_partial = len(rows) > _SAMPLE_ROWS
     chances = np.ones(codes.max() + 1)
     if is_partial:
         sizes = np.maximum(np.bincount(codes[rows], minlength=len(chances)), 1)
-        chances = np.clip(_LEAST_OF_A_CLUSTER / sizes, SAMPLE_ROWS / len(rows), 1)
+        least = np.clip(2 * _SAMPLE_ROWS / len(sizes), *_LEAST_OF_A_CLUSTER)
+        chances = np.clip(least / sizes, _SAMPLE_ROWS / len(rows), 1)
         rows = rows[np.random.default_rng(seed).random(len(rows)) < chances[codes[rows]]]
-    return Sample(table.iloc[rows], codes[rows], weights[rows] / chances[codes[rows]], is_partial)
+    drawn = table.iloc[rows]
+    columns = Columns.of(drawn, lay_out(drawn))
+    return Sample(columns, codes[rows], weights[rows] / chances[codes[rows]], is_partial)
 
 
-def quantiles(values: Floats, weights: Floats, shares: list[float]) -> Floats:
-    """Return shares x columns, interpolated as NumPy does, with weights as repeated rows."""
-    found = np.full((len(shares), values.shape[1]), np.nan)
-    for column, numbers in enumerate(values.T):
-        order = np.argsort(numbers)[: np.count_nonzero(numbers == numbers)]
-        if len(order):
-            reached = np.cumsum(weights[order])
-            # A cluster of rows that each weigh less than 1 would otherwise have no width.
-            reached *= max(1.0, len(order) / reached[-1])
-            places = (reached[-1] - 1) * np.array(shares)
-            ranks = np.searchsorted(reached, [np.floor(places), np.ceil(places)], side="right")
-            below, above = numbers[order[np.minimum(ranks, len(order) - 1)]]
-            found[:, column] = below + (places % 1) * (above - below)
-    return found
+def quantiles(column: Ordered, codes: Ints, count: int, weights: Floats, shares: Floats) -> Floats:
+    """Return shares x clusters, interpolated as NumPy does, with weights as repeated rows."""
+    rows = column.clustered(codes)
+    if not len(rows):
+        return np.full((len(shares), count), np.nan)
+    # A stable sort of small whole numbers takes one pass.
+    rows = rows[np.argsort(codes[rows].astype(np.min_scalar_type(count)), kind="stable")]
+    sizes, reached = np.bincount(codes[rows], minlength=count), np.cumsum(weights[rows])
+    ends = np.cumsum(sizes)
+    before, after = np.append(0, reached)[[ends - sizes, ends]]
+    # A cluster of rows that each weigh less than 1 would otherwise have no width.
+    width = np.maximum(after - before, np.maximum(sizes, 1))
+    places = (width - 1) * shares[:, None]
+    # The nudge outweighs the rounding of the earlier clusters' weights.
+    steps = np.array([np.floor(places), np.ceil(places)]) + 1e-6
+    ranks = np.searchsorted(reached, before + steps * (after - before) / width)
+    below, above = column.values[rows[np.minimum(ranks, ends - 1)]]
+    return np.where(sizes > 0, below + (places % 1) * (above - below), np.nan)

@@ -16,9 +16,9 @@ from klaster.explain.maps.project import project
 from klaster.explain.maps.projection import Projection
 from klaster.explain.outliers.result import Outliers, outliers_from
 from klaster.explain.outliers.yardstick import Yardstick, tiny_clusters, yardstick
+from klaster.explain.profiles.columns import Columns, lay_out
 from klaster.explain.profiles.profile import Profile, profile_from
 from klaster.explain.profiles.sample import Sample as ProfileSample
-from klaster.explain.profiles.sums import lay_out
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.kernels.threads import run_tasks
 from klaster.tables.inputs import Matrix
@@ -44,6 +44,7 @@ class Describer:
         self.rows, self.sample, self.seed = rows, sample, seed
         self.columns = preparation.columns if preparation else []
         self.layout = lay_out(sample.table) if preparation else None
+        self.profiled = Columns.of(sample.table, self.layout) if self.layout else None
         self.is_narrow = len(sample.axes) <= _MOST_COLUMNS
         self.is_euclidean = sample.space.coordinates is not None
         self.keeps_outliers = not (preparation and preparation.scale in ("rank", "bins"))
@@ -152,12 +153,11 @@ class Describer:
     def _profile(
         self, counted: Counted, codes: Ints, measured: Measured, clusters: pd.Index
     ) -> Profile | None:
-        if self.layout is None or measured.profile is None:
+        if self.profiled is None or measured.profile is None:
             return None
-        sample, kept = self.sample, codes >= 0
-        weights = self._weights(counted, codes)[kept]
-        rows = ProfileSample(sample.table[kept], codes[kept], weights, sample.is_partial)
-        return profile_from(measured.profile, rows, self.layout, clusters, self.columns)
+        weights = self._weights(counted, codes)
+        rows = ProfileSample(self.profiled, codes, weights, self.sample.is_partial)
+        return profile_from(measured.profile, rows, clusters, self.columns)
 
     def _outliers(
         self, measure: Yardstick | None, measured: Measured, clusters: pd.Index

@@ -10,7 +10,8 @@ import pandas as pd
 from klaster.arrays import Floats, Ints
 from klaster.evidence.quality.reach import Reach, reach
 from klaster.explain.outliers.yardstick import Remotest, Yardstick, remotest
-from klaster.explain.profiles.sums import Layout, ProfileSums, profile_sums
+from klaster.explain.profiles.columns import Columns, Layout
+from klaster.explain.profiles.sums import ProfileSums, profile_sums
 from klaster.kernels.moments import Moments, moments
 from klaster.partitions.numbering import largest_first
 from klaster.workflows.analysis.methods.partition import Partition, numbered
@@ -117,12 +118,13 @@ def _measure(
     block: Block,
 ) -> Summaries:
     points, weights, first = block.points, block.weights, int(block.positions[0])
+    columns = Columns.of(block.table, layout) if layout else None
 
     def of_partition(clusters: Counted, measure: Yardstick | None) -> Measured:
         codes, k = clusters.partition.codes(block), len(clusters.sizes)
         return Measured(
             reach(points, codes, clusters.moments.mean, weights, block.rows),
-            profile_sums(block.table, layout, codes, k, weights) if layout else None,
+            profile_sums(columns, codes, k, weights) if columns else None,
             remotest(measure, points, codes, weights, _LISTED_OUTLIERS, first) if measure else None,
         )
 
