@@ -1,13 +1,13 @@
 """From partitions to solutions: sums over all the rows, and the rest from the sample."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
-from klaster.evidence.differences import differences_from
+from klaster.evidence.differences import Differences, differences_from
 from klaster.evidence.gaps.groups import Gaps
 from klaster.evidence.quality.indices import Quality, quality_from, quality_from_pairs
 from klaster.evidence.quality.pairs import pair_statistics
@@ -35,6 +35,30 @@ _PAIR_COLUMNS = 30
 _MAP_AXES = 3
 
 
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """A partition with the evidence on it. `Solution` describes these fields."""
+
+    counted: Counted
+    verdict: str
+    gaps: Gaps
+    stability: pd.Series
+    leaf_labels: Ints | None
+    is_tied: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Sampled:
+    """A partition as the sample shows it. The `weights` give each cluster its true size."""
+
+    counted: Counted
+    clusters: pd.Index
+    codes: Ints
+    weights: Floats
+    sums: Scatter | None = None
+    yardstick: Yardstick | None = None
+
+
 class Describer:
     """Describes partitions of `rows`."""
 
@@ -56,90 +80,66 @@ class Describer:
             return project(sample.frame, "pca", n_axes=_MAP_AXES, weights=weights)
         return project(sample.space, "mds", n_axes=_MAP_AXES, weights=weights, seed=self.seed)
 
-    def solutions(
-        self, counted: Sequence[Counted], evidence: Sequence[tuple[str, Gaps, pd.Series]]
-    ) -> list[Solution]:
-        """Describe each partition, given its verdict, gaps and stability."""
-        codes = [each.partition.codes(self.sample) for each in counted]
-        sums = run_tasks(lambda pair: self._scatter(*pair), zip(counted, codes, strict=True))
-        yardsticks = list(map(self._yardstick, counted, codes, sums))
+    def solutions(self, judged: Sequence[Judged]) -> list[Solution]:
+        """Describe each partition."""
+        counted = [each.counted for each in judged]
+        sampled = run_tasks(self._sampled, counted)
+        yardsticks = [each.yardstick for each in sampled]
         measured = measure_clusters(self.rows, counted, yardsticks, self.layout)
-        parts = zip(counted, codes, sums, yardsticks, measured, evidence, strict=True)
+        parts = zip(judged, sampled, measured, strict=True)
         return run_tasks(lambda part: self._solution(*part), parts, "Profiling the clusters")
 
-    def _solution(
-        self,
-        counted: Counted,
-        codes: Ints,
-        sums: Scatter | None,
-        measure: Yardstick | None,
-        measured: Measured,
-        evidence: tuple[str, Gaps, pd.Series],
-    ) -> Solution:
-        sizes, (verdict, gaps, stability) = counted.sizes, evidence
-        clusters = pd.RangeIndex(1, len(sizes) + 1, name="cluster")
-        differences = None
-        if self.layout and self.layout.measures and measured.profile and len(sizes) > 1:
-            measures = pd.Index(self.layout.measures)
-            differences = differences_from(
-                measured.profile.moments, measures, clusters, self.columns
-            )
-        return Solution(
-            k=len(sizes),
-            names={},
-            sizes=pd.Series(
-                sizes if (sizes % 1).any() else sizes.astype(int), clusters, name="size"
-            ),
-            rows_in_none=counted.n_in_none,
-            verdict=verdict,
-            gaps=gaps,
-            quality=self._quality(counted, codes, measured, clusters),
-            stability=stability.reindex(clusters),
-            profile=self._profile(counted, codes, measured, clusters),
-            differences=differences,
-            outliers=self._outliers(measure, measured, clusters),
-            canonical=self._canonical(sums),
-            sample_labels=numbered(codes),
-            leaf_labels=None,
-            is_tied=False,
-            fit=counted.partition.fit,
-        )
-
-    def _weights(self, counted: Counted, codes: Ints) -> Floats:
-        """Weigh the sample's rows so that each cluster has its true size."""
-        sample = self.sample
-        if not sample.is_partial:
-            return sample.weights
-        weights = sample.weights * sample.stands_for
-        sampled = np.bincount(codes + 1, weights, len(counted.sizes) + 1)[1:]
-        factors: Floats = np.append(counted.sizes / np.where(sampled > 0, sampled, 1), 1)
-        return weights * factors[codes]
-
-    def _scatter(self, counted: Counted, codes: Ints) -> Scatter | None:
+    def _sampled(self, counted: Counted) -> _Sampled:
+        sample, k = self.sample, len(counted.sizes)
+        codes, weights = counted.partition.codes(sample), sample.weights
+        if sample.is_partial:
+            weights = weights * sample.stands_for
+            sizes = np.bincount(codes + 1, weights, k + 1)[1:]
+            weights = weights * np.append(counted.sizes / np.where(sizes > 0, sizes, 1), 1)[codes]
+        found = _Sampled(counted, pd.RangeIndex(1, k + 1, name="cluster"), codes, weights)
         if not self.is_narrow:
-            return None
-        return scatter(self.sample.points, codes, len(counted.sizes), self._weights(counted, codes))
+            return found
+        sums = scatter(sample.points, codes, k, weights)
+        measure = self._yardstick(found, sums.within) if self.keeps_outliers else None
+        return replace(found, sums=sums, yardstick=measure)
 
-    def _yardstick(
-        self, counted: Counted, codes: Ints, sampled: Scatter | None
-    ) -> Yardstick | None:
+    def _yardstick(self, sampled: _Sampled, within: Floats) -> Yardstick:
         """Take centres and spreads from all the rows, and only their shape from the sample."""
-        if sampled is None or not self.keeps_outliers:
-            return None
+        counted, codes = sampled.counted, sampled.codes
         is_regular, sums = ~tiny_clusters(counted.n_rows), counted.moments
-        within = sampled.within
         if not is_regular.all():
-            regular = self._scatter(counted, np.where(is_regular[codes], codes, -1))
-            within = (regular or sampled).within
+            regular = np.where(is_regular[codes], codes, -1)
+            within = scatter(self.sample.points, regular, len(is_regular), sampled.weights).within
         squares = sums.squares.sum(axis=1) * is_regular * bool(within.any())
         exact = Scatter(counted.sizes * is_regular, sums.mean, squares, within)
         typical = np.where(self.sample.is_typical, codes, -1)
         return yardstick(exact, counted.n_rows).with_tails(self.sample.points, typical)
 
-    def _quality(
-        self, counted: Counted, codes: Ints, measured: Measured, clusters: pd.Index
-    ) -> Quality:
-        sample, weights = self.sample, self._weights(counted, codes)
+    def _solution(self, judged: Judged, sampled: _Sampled, measured: Measured) -> Solution:
+        counted, clusters = sampled.counted, sampled.clusters
+        sizes = counted.sizes if (counted.sizes % 1).any() else counted.sizes.astype(int)
+        return Solution(
+            k=len(clusters),
+            names={},
+            sizes=pd.Series(sizes, clusters, name="size"),
+            rows_in_none=counted.n_in_none,
+            verdict=judged.verdict,
+            gaps=judged.gaps,
+            quality=self._quality(sampled, measured),
+            stability=judged.stability.reindex(clusters),
+            profile=self._profile(sampled, measured),
+            differences=self._differences(clusters, measured),
+            outliers=self._outliers(sampled, measured),
+            canonical=self._canonical(sampled.sums),
+            sample_labels=numbered(sampled.codes),
+            leaf_labels=judged.leaf_labels,
+            is_tied=judged.is_tied,
+            fit=counted.partition.fit,
+        )
+
+    def _quality(self, sampled: _Sampled, measured: Measured) -> Quality:
+        counted, clusters, codes = sampled.counted, sampled.clusters, sampled.codes
+        sample, weights = self.sample, sampled.weights
         if self.is_euclidean:  # a weight above 1 would count as twins at distance 0
             weights = weights / sample.stands_for.max()
         most_rows = int(_PAIR_ROWS * min(1, _PAIR_COLUMNS / len(sample.axes)) ** 0.5)
@@ -150,22 +150,23 @@ class Describer:
             found = quality_from_pairs(pairs, clusters)
         return replace(found, is_sampled=bool(len(pairs.rows) < counted.n_rows.sum()))
 
-    def _profile(
-        self, counted: Counted, codes: Ints, measured: Measured, clusters: pd.Index
-    ) -> Profile | None:
+    def _profile(self, sampled: _Sampled, measured: Measured) -> Profile | None:
         if self.profiled is None or measured.profile is None:
             return None
-        weights = self._weights(counted, codes)
-        rows = ProfileSample(self.profiled, codes, weights, self.sample.is_partial)
-        return profile_from(measured.profile, rows, clusters, self.columns)
+        rows = ProfileSample(self.profiled, sampled.codes, sampled.weights, self.sample.is_partial)
+        return profile_from(measured.profile, rows, sampled.clusters, self.columns)
 
-    def _outliers(
-        self, measure: Yardstick | None, measured: Measured, clusters: pd.Index
-    ) -> Outliers | None:
-        if measure is None or (found := measured.remotest) is None:
+    def _differences(self, clusters: pd.Index, measured: Measured) -> Differences | None:
+        if not (self.layout and self.layout.measures and measured.profile and len(clusters) > 1):
+            return None
+        measures = pd.Index(self.layout.measures)
+        return differences_from(measured.profile.moments, measures, clusters, self.columns)
+
+    def _outliers(self, sampled: _Sampled, measured: Measured) -> Outliers | None:
+        if (measure := sampled.yardstick) is None or (found := measured.remotest) is None:
             return None
         names = self.rows.names(found.positions)
-        outliers = outliers_from(found, measure, names, self.sample.axes, clusters)
+        outliers = outliers_from(found, measure, names, self.sample.axes, sampled.clusters)
         # Positions count only the used rows, and a principal coordinate is no reason to give.
         reasons = "" if self.is_euclidean else r"|.*_\d"
         unwanted = outliers.ranked.columns.str.fullmatch(f"position{reasons}")

@@ -4,7 +4,6 @@ Rows are reached only through `Rows`, so this is the same for a table of any siz
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,7 +19,7 @@ from klaster.workflows.analysis.findings import Intake, Solution
 from klaster.workflows.analysis.methods.partition import Clustering, Partition, numbered
 from klaster.workflows.analysis.rows import SAMPLE_ROWS, Block, Rows, Sample
 from klaster.workflows.analysis.settings import Settings
-from klaster.workflows.analysis.studying.solutions import Describer
+from klaster.workflows.analysis.studying.solutions import Describer, Judged
 from klaster.workflows.analysis.studying.summaries import Counted, count_clusters
 from klaster.workflows.analysis.studying.tree_questions import cophenetic, tied_cuts
 from klaster.workflows.model.space import prepared_space
@@ -53,32 +52,33 @@ class Study:
         self.rows, self.intake, self.settings = rows, intake, settings
         self.method, self.tree, seed = clustering.method, clustering.tree, settings.seed
         ks = list(clustering.partitions)
-        counted = count_clusters(rows, list(clustering.partitions.values()))
-        self.partitions = {k: each.partition for k, each in zip(ks, counted, strict=True)}
-        numbers = numbered(counted[0].partition.clusters)
-        self.names = {int(numbers[group]): name for group, name in enumerate(clustering.names)}
-        self.sample = rows.sample(_extra_chances(counted, intake.rows_used), seed)
+        in_order = count_clusters(rows, list(clustering.partitions.values()))
+        counted = dict(zip(ks, in_order, strict=True))
+        self.partitions = {k: each.partition for k, each in counted.items()}
+        first = self.partitions[ks[0]]
+        self.names = {int(first.clusters[n]) + 1: name for n, name in enumerate(clustering.names)}
+        self.sample = rows.sample(_extra_chances(in_order, intake.rows_used), seed)
         self._describer = Describer(rows, self.sample, intake.preparation, seed)
         self.projection = self._describer.projection()
 
         self.sample_leaves, self.cophenetic, self._tied = None, None, set[int]()
         if self.tree:
-            self.sample_leaves = counted[0].partition.groups(self.sample)
+            self.sample_leaves = first.groups(self.sample)
             self.cophenetic = cophenetic(self.tree, self.sample, self.sample_leaves, seed)
         self.assessment = self._assess(clustering.fixed_k)
         if not every_k:
-            counted, ks = [counted[ks.index(self.assessment.k)]], [self.assessment.k]
+            ks = [self.assessment.k]
         if self.tree and not settings.min_size:  # else k is not the number of branches at the cut
             self._tied = tied_cuts(self.tree, self.sample, ks, seed)
         self._resamples = self._resample(clustering, ks)
-        assessments = [self.assessment.at(k) for k in ks]
-        self.solutions = dict(zip(ks, self._solve(counted, assessments, ks), strict=True))
+        judged = [self._judged(counted[k], self.assessment.at(k), k) for k in ks]
+        self.solutions = dict(zip(ks, self._describer.solutions(judged), strict=True))
 
     def merged(self, k: int, new: Ints) -> tuple[Counted, Solution, Assessment]:
         """Describe the partition into `k` once each cluster has become ``new[cluster]``."""
         (counted,) = count_clusters(self.rows, [self.partitions[k].mapped(new)])
         assessment = self.assessment.judge(self._labels(counted.partition))
-        (solution,) = self._solve([counted], [assessment], [k])
+        (solution,) = self._describer.solutions([self._judged(counted, assessment, k)])
         return counted, solution, assessment
 
     def _labels(self, partition: Partition) -> Ints:
@@ -113,28 +113,14 @@ class Study:
         weights, seed = sample.typical_weights, self.settings.seed
         return resample(sample.space, ks, method, weights=weights, seed=seed)
 
-    def _solve(
-        self, counted: Sequence[Counted], assessments: Sequence[Assessment], ks: Sequence[int]
-    ) -> list[Solution]:
-        """Describe partitions. `ks` are the method's own, which a merge has since lowered."""
-        evidence = [
-            (found.verdict, found.gaps, self._stability(each.partition, k))
-            for each, found, k in zip(counted, assessments, ks, strict=True)
-        ]
-        solutions = self._describer.solutions(counted, evidence)
-        if not self.tree:
-            return solutions
-        return [
-            replace(
-                solution, leaf_labels=numbered(each.partition.clusters), is_tied=k in self._tied
-            )
-            for solution, each, k in zip(solutions, counted, ks, strict=True)
-        ]
-
-    def _stability(self, partition: Partition, k: int) -> pd.Series:
-        if self._resamples is None:
-            return pd.Series(dtype=float, name="stability")
-        return self._resamples.stability(self._labels(partition), k)
+    def _judged(self, counted: Counted, assessment: Assessment, k: int) -> Judged:
+        """Gather the evidence. `k` is the method's own, which a merge has since lowered."""
+        stability = pd.Series(dtype=float, name="stability")
+        if self._resamples is not None:
+            stability = self._resamples.stability(self._labels(counted.partition), k)
+        leaves = numbered(counted.partition.clusters) if self.tree else None
+        verdict, gaps = assessment.verdict, assessment.gaps
+        return Judged(counted, verdict, gaps, stability, leaves, k in self._tied)
 
 
 def _extra_chances(counted: Sequence[Counted], n_rows: int) -> "partial[Floats] | None":
