@@ -112,3 +112,11 @@ def test_a_logarithmic_axis_spaces_ratios_evenly_and_shows_the_own_units():
     assert texts(drawn, "axis-label")[:5] == ["100,000", "1M", "10M", "100M", "1B"]
     with pytest.raises(kl.KlasterError, match="'change' has values of 0 or less"):
         kl.charts.scatter(rows, "pop", "change", logged=["change"])
+
+
+def test_a_clusters_number_does_not_cover_anothers():
+    ring = np.exp(1j * np.linspace(0, 2 * np.pi, 20, endpoint=False))
+    places = np.concatenate([ring, 3 * ring, ring + 9])
+    rows = np.column_stack([places.real, places.imag])
+    spec = kl.charts.scatter.spec(rows, "x1", "x2", np.arange(60) // 20)
+    assert texts(scene(spec)) == ["1", "3"]

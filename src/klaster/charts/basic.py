@@ -21,6 +21,7 @@ from klaster.charts.vega.parts import (
 )
 from klaster.charts.vega.spec import Data, Spec
 
+SLANTED = {"labelAngle": -45, "labelLimit": 130}
 _MOST_ROWS = 80
 
 
@@ -112,7 +113,7 @@ def matrix(table: pd.DataFrame, title: str, *, limit: float | None = None) -> Sp
     tips = [f"{rows[r]}\n{columns[c]}\n{text}" for r, c, text in zip(y, x, texts, strict=True)]
     width = min(64, (PLOT_WIDTH - 110) // max(len(columns), 1))
     down, height = named_rows("y", rows, max(min(width, 24), 11), shown.index.name)
-    slanted = {"labelAngle": -45} if 6 * max(map(len, columns), default=0) > width else {}
+    slanted = SLANTED if 6 * max(map(len, columns), default=0) > width else {}
     channels = {
         "x": places("x", columns, shown.columns.name, orient="top", **slanted),
         "y": down,

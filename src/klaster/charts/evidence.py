@@ -97,7 +97,7 @@ def criteria(assessment: "Assessment") -> Spec:
         )
         steps = {"values": np.unique(scores).tolist(), "format": "d"} if name == "gaps" else {}
         where = {
-            "x": places("x", table.index, _K_TITLE, labelOverlap=True, labelSeparation=3),
+            "x": places("x", table.index, _K_TITLE, labelOverlap=True),
             "y": quantity("y", _UNITS.get(name, "Index"), tickCount=4, minExtent=34, **steps),
         }
         where["y"]["scale"]["padding"] = 9  # keeps the ring inside, and so the titles in line

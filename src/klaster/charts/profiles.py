@@ -135,7 +135,7 @@ def distributions(
     across = 2 if len(chosen) in (1, 2, 4) else 3
     width, views = 330 if across == 2 else 205, []
     for place, name in enumerate(shown):
-        x = quantity("p05", None, tickCount=4, labelOverlap=True, labelSeparation=6)
+        x = quantity("p05", None, tickCount=4, labelOverlap=True)
         lines = wrap(name, width // 6, 3)
         x["axis"] |= {"title": lines if len(lines) > 1 else name, "titleLimit": width + 10}
         if data.columns["form"][place] == _LARGE_FORM:

@@ -30,6 +30,7 @@ THEME: Spec = {
         "labelColor": MUTED,
         "labelFontSize": FONT_SIZE,
         "labelLimit": 220,
+        "labelSeparation": 4,
         "titleColor": INK,
         "titleFontSize": 12,
         "titleFontWeight": "normal",

@@ -20,6 +20,7 @@ _MOST_TRIED = 1000
 _MOST_BADGES = 30
 _ARROW_REACH = 0.72
 _BOLD_WIDTH = 1.12
+_BADGE_WIDTH = 18
 _BADGE_OUTLINE = np.array([(x, y) for x in (-7, 0, 7) for y in (-7, 0, 7)])
 
 
@@ -107,12 +108,16 @@ class Annotations:
         self._clear = np.vstack([self._clear, self.frame.to_pixels(points[~is_labelled])])
 
     def add_badges(self, points: Floats, clusters: Ints, key: Key) -> None:
-        """Put each cluster's number at its middle."""
+        """Put each cluster's number at its middle, unless an earlier one's would be in the way."""
         shown = np.unique(clusters[clusters > 0]).tolist()
         if key.title == "Cluster" and 1 < len(shown) <= _MOST_BADGES:
             middles = np.array([np.median(points[clusters == each], axis=0) for each in shown])
-            self._layers += badges(key, shown, x=middles[:, 0], y=middles[:, 1])
-            covered = self.frame.to_pixels(middles)[:, None] + _BADGE_OUTLINE
+            pixels = self.frame.to_pixels(middles)
+            touches = np.linalg.norm(pixels[:, None] - pixels, axis=2) < _BADGE_WIDTH
+            is_free = ~np.tril(touches, -1).any(axis=1)
+            x, y = middles[is_free].T
+            self._layers += badges(key, list(compress(shown, is_free)), x=x, y=y)
+            covered = pixels[is_free, None] + _BADGE_OUTLINE
             self._clear = np.vstack([self._clear, *covered])
 
     def finish(self) -> tuple[list[Spec], int]:

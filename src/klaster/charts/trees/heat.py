@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from klaster.arrays import Floats, Ints
-from klaster.charts.basic import shades
+from klaster.charts.basic import SLANTED, shades
 from klaster.charts.clusters import Names
 from klaster.charts.rows import MOST_LABELS, has_names, row_names
 from klaster.charts.text import LABEL_SIZE, shorten
@@ -71,7 +71,7 @@ def heatmap(
     branches = draw_branches(tree, find_cut(tree, k, None, labels, names), shape)
     scale = {"domain": [0, n_tips], "reverse": True, "nice": False}
     down = {"field": "first", "type": "quantitative", "scale": scale, "axis": None}
-    across = places("variable", matrix.columns[order], orient="top", labelAngle=-45, labelLimit=130)
+    across = places("variable", matrix.columns[order], orient="top", **SLANTED)
     colour = shades("value", "Standard deviations from the mean", 2.5)
     layers = [layer({"type": "rect"}, x=across, y=down, y2="last", color=colour)]
     width = min(480, 44 * len(order))

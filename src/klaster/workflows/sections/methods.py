@@ -165,5 +165,5 @@ def _judging(findings: Findings, solution: Solution) -> Iterator[str]:
             f"{null}{sample} ({overall_p(test)}, corrected for the search over k)."
         )
     if solution.stability.notna().any():
-        low, high = solution.stability.min(), solution.stability.max()
-        yield f"The clusters' mean Jaccard overlap with resamples was {low:.2f} to {high:.2f}."
+        ends = sorted({f"{end:.2f}" for end in solution.stability.agg(["min", "max"])})
+        yield f"The clusters' mean Jaccard overlap with resamples was {' to '.join(ends)}."
