@@ -136,6 +136,12 @@ def test_a_group_of_one_row_is_named_and_missed_when_left_out(method):
     assert found.groups.loc["odd", ["accuracy", "validated_accuracy"]].tolist() == [1, 0]
 
 
+def test_a_remote_group_costs_the_others_posteriors_no_digits():
+    X = np.array([1e9 - 1, 1e9, 1e9 + 1, 1, 2, 3, 5, 6, 7, 4.5])[:, None]
+    found = kl.discriminant(X, [*"AAABBBCCC", None])
+    assert found.posteriors["C"].iloc[-1] == pytest.approx(0.8808, abs=5e-5)
+
+
 def test_stepwise_follows_wilks_lambda():
     X, y, _ = rows_of("iris")
     steps = kl.discriminant(X, y, stepwise=True).steps

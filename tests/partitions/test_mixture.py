@@ -26,7 +26,8 @@ def test_the_likelihood_reaches_mclusts(name, model, form, k):
 def test_probabilities_follow_from_the_parameters():
     values = reference.table("iris").iloc[:, :4]
     result = mixture(values, 3)
-    parts = zip(*vars(result.gaussians).values(), strict=True)
+    normals = result.gaussians
+    parts = zip(normals.shares, normals.means, normals.covariances, strict=True)
     joint = np.transpose([share * multivariate_normal(m, c).pdf(values) for share, m, c in parts])
     np.testing.assert_allclose(result.probabilities, joint / joint.sum(1)[:, None], atol=1e-9)
     assert result.log_likelihood == pytest.approx(np.log(joint.sum(axis=1)).sum())

@@ -81,7 +81,7 @@ class Discriminant(NamedAxes, TransformerMixin, ClassifierMixin, Estimator):  # 
         model = cls(priors, method="linear" if rule.is_linear else "quadratic", costs=costs)
         model._rows(means)
         model.classes_, model.support_ = groups.to_numpy(), np.arange(rule.means.shape[1])
-        model.rule_, model.priors_, model.means_ = rule, rule.priors, rule.means
+        model.rule_, model.priors_, model.means_ = rule, rule.shares, rule.means
         model._keep_scores(known_directions(rule).linear)
         return model
 
@@ -99,7 +99,7 @@ class Discriminant(NamedAxes, TransformerMixin, ClassifierMixin, Estimator):  # 
         for note in found.notes:
             warnings.warn(note, stacklevel=2)
         self.analysis_, self.rule_ = found, found.rule
-        self.priors_, self.means_ = found.rule.priors, found.rule.means
+        self.priors_, self.means_ = found.rule.shares, found.rule.means
         self.support_ = np.flatnonzero(found.variables["status"].isin(["used", "separating"]))
         self.eigenvalues_ = found.functions["eigenvalue"].to_numpy()
         self.canonical_correlations_ = found.functions["canonical_correlation"].to_numpy()
@@ -111,7 +111,7 @@ class Discriminant(NamedAxes, TransformerMixin, ClassifierMixin, Estimator):  # 
     def predict_proba(self, X: Any) -> Floats:
         """Return rows x groups of posterior probabilities."""
         values = kept_columns(self._new_rows(X), self.support_)
-        return self.rule_.posteriors(self.rule_.squared_distances(values))
+        return self.rule_.posterior(values)
 
     def predict(self, X: Any) -> Any:
         """Return each row's group of least expected cost: the likeliest, if costs are equal."""

@@ -58,7 +58,8 @@ class Mixture(Clusterer):
             seed=as_seed(self.random_state),
         )
         self.labels_, self.covariance_, self.bic_ = result.labels, result.covariance, result.bic
-        self.weights_, self.means_, self.covariances_ = vars(result.gaussians).values()
+        self.weights_, self.means_ = result.gaussians.shares, result.gaussians.means
+        self.covariances_ = result.gaussians.covariances
         return self
 
     def predict_proba(self, X: Any) -> Floats:

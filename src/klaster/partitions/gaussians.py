@@ -1,6 +1,7 @@
-"""A fitted Gaussian mixture as plain arrays, and the membership probabilities that it gives."""
+"""Normal distributions as plain arrays, and the probability that a row came from each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,19 +9,49 @@ from klaster.arrays import Floats, Ints
 from klaster.kernels.threads import run_blocks, single_threaded_blas
 
 _BLOCK_CELLS = 1 << 16
+# Expanding a squared distance loses as many digits as the means' own squared distances have.
+_MOST_EXPANDED = 1e6
 
 
 @dataclass(frozen=True)
 class Gaussians:
-    """The components' `shares`, `means` (k x columns) and `covariances` (k x columns x columns)."""
+    """The components of a mixture, or the groups of a discriminant rule.
+
+    Attributes
+    ----------
+    shares
+        Each one's chance before the row is seen.
+    means
+        Components x columns.
+    covariances
+        A positive definite matrix for each, or one for all, stacked along the first axis.
+    """
 
     shares: Floats
     means: Floats
     covariances: Floats
 
     def take(self, components: Ints) -> "Gaussians":
-        """Put the components in the given order."""
-        return Gaussians(*(field[components] for field in vars(self).values()))
+        """Put components that each have a covariance matrix in the given order."""
+        fields = self.shares, self.means, self.covariances
+        return Gaussians(*(field[components] for field in fields))
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows to work on at once."""
+        return 256 + _BLOCK_CELLS // max(self.means.shape)
+
+    @cached_property
+    def whiteners(self) -> Floats:
+        """The `triangular_whitening` of each covariance."""
+        with single_threaded_blas():
+            return np.array([triangular_whitening(each) for each in self.covariances])
+
+    @cached_property
+    def log_determinants(self) -> Floats:
+        """The logarithm of each covariance's determinant, as a column."""
+        diagonals = self.whiteners.diagonal(axis1=1, axis2=2)
+        return np.asarray(-2 * np.log(diagonals).sum(axis=1, keepdims=True))
 
     def posterior(self, values: Floats) -> Floats:
         """Return rows x components: the probability that each row came from each component."""
@@ -30,24 +61,59 @@ class Gaussians:
         """Return `posterior`, and the logarithm of the mixture's density at each row."""
         n_rows, n_columns = values.shape
         probabilities, log_density = np.empty((n_rows, len(self.shares))), np.empty(n_rows)
+        log_determinants = self.log_determinants + n_columns * np.log(2 * np.pi)
 
         def fill(start: int, stop: int) -> None:
-            joint = np.empty((len(self.shares), stop - start))
-            for component, mean in enumerate(self.means):
-                white = (values[start:stop] - mean) @ whiteners[component]
-                joint[component] = heights[component] - np.einsum("ij,ij->i", white, white) / 2
-            top = joint.max(axis=0)
-            joint = np.exp(joint - top)
-            summed = joint.sum(axis=0)
-            probabilities[start:stop] = (joint / summed).T
-            log_density[start:stop] = top + np.log(summed)
+            deviances = self.squared_distances(values[start:stop]) + log_determinants
+            probabilities[start:stop].T[:], log_density[start:stop] = self.weigh(deviances)
 
-        with single_threaded_blas(), np.errstate(divide="ignore"):  # a share may be 0
-            # Factor the correlations, so that columns of very unequal scale lose no digits.
-            sds = np.sqrt(np.diagonal(self.covariances, axis1=1, axis2=2))
-            roots = np.linalg.cholesky(self.covariances / sds[:, :, None] / sds[:, None, :])
-            whiteners = np.linalg.inv(roots).swapaxes(1, 2) / sds[:, :, None]
-            volumes = np.log(np.diagonal(roots, axis1=1, axis2=2) * sds).sum(axis=1)
-            heights = np.log(self.shares) - volumes - n_columns * np.log(2 * np.pi) / 2
-            run_blocks(fill, n_rows, 256 + _BLOCK_CELLS // n_columns)
+        with single_threaded_blas():
+            run_blocks(fill, n_rows, self.block_rows)
         return probabilities, log_density
+
+    def squared_distances(self, block: Floats) -> Floats:
+        """Return components x rows of squared Mahalanobis distances, for a block of rows."""
+        if len(self.covariances) == 1:
+            whitener, origin = self.whiteners[0].T, self.means[0]
+            if (lengths := _squared_lengths(self._white_means)).max() < _MOST_EXPANDED:
+                white = whitener @ (block - origin).T
+                squares: Floats = -2 * self._white_means.T @ white
+                squares += lengths[:, None]
+                squares += _squared_lengths(white)
+                return np.maximum(squares, 0, out=squares)
+        columns = block.T.copy()  # so that every loop runs along the rows
+        whiteners = np.broadcast_to(self.whiteners, (len(self.means), *self.whiteners.shape[1:]))
+        pairs = zip(whiteners, self.means, strict=True)
+        return np.array([_squared_lengths(w.T @ (columns - mean[:, None])) for w, mean in pairs])
+
+    def weigh(self, deviances: Floats) -> tuple[Floats, Floats]:
+        """Apply Bayes' rule to components x rows of -2 log densities.
+
+        Returns the posteriors, in that shape, and the logarithm of the mixture's density.
+        """
+        chances = deviances * -0.5
+        with np.errstate(divide="ignore"):  # a share of 0 rules its component out
+            chances += np.log(self.shares)[:, None]
+        top = chances.max(axis=0)
+        chances -= top
+        summed = np.exp(chances, out=chances).sum(axis=0)
+        chances /= summed
+        return chances, top + np.log(summed)
+
+    @cached_property
+    def _white_means(self) -> Floats:
+        return np.asarray(self.whiteners[0].T @ (self.means - self.means[0]).T)
+
+
+def triangular_whitening(covariance: Floats) -> Floats:
+    """Return the triangular A that makes ``A.T @ covariance @ A`` the identity."""
+    # Factor the correlations, so that columns of very unequal scale lose no digits.
+    sd = np.sqrt(covariance.diagonal())
+    root = np.linalg.cholesky(covariance / np.outer(sd, sd))
+    inverse: Floats = np.linalg.inv(root.T) / sd[:, None]
+    return inverse
+
+
+def _squared_lengths(columns: Floats) -> Floats:
+    lengths: Floats = np.einsum("ij,ij->j", columns, columns)
+    return lengths

@@ -14,22 +14,17 @@ from klaster.explain.axes import correlations_with_axes
 from klaster.explain.discriminant import tables
 from klaster.explain.discriminant.canonical import canonical_directions
 from klaster.explain.discriminant.choices import as_costs, as_priors
-from klaster.explain.discriminant.fitting import Fit, Recipe, estimate, kept_columns
+from klaster.explain.discriminant.classification import Classified, classify
+from klaster.explain.discriminant.fitting import Fit, Recipe, estimate, own_covariances
 from klaster.explain.discriminant.result import DiscriminantAnalysis
 from klaster.explain.discriminant.rule import NormalRule
-from klaster.explain.discriminant.validation import (
-    FOLDS,
-    MOST_ROWS_REFITTED,
-    leave_one_out,
-    refitted,
-)
+from klaster.explain.discriminant.validation import count_folds, refitted
 from klaster.explain.maps.linear import map_on_directions
-from klaster.kernels.threads import run_blocks, single_threaded_blas
+from klaster.kernels.threads import single_threaded_blas
 from klaster.tables.inputs import Groups, Matrix, as_groups, as_matrix, as_weights
 
-MOST_GROUPS = 1_000
-MOST_POSTERIORS = 200_000_000
-_BLOCK_CELLS = 1 << 16
+_MOST_GROUPS = 1_000
+_MOST_POSTERIORS = 200_000_000
 
 
 def discriminant(
@@ -94,7 +89,7 @@ def as_recipe(
     count = np.count_nonzero(sizes)
     if count < 2:
         raise KlasterError("The rows are all of one class. Give two groups or more to tell apart.")
-    most = min(MOST_GROUPS, max(MOST_POSTERIORS // len(weights), 2))
+    most = min(_MOST_GROUPS, max(_MOST_POSTERIORS // len(weights), 2))
     if count > most or sizes.sum() < count + 1 - 1e-9:
         raise KlasterError(
             f"There are {count:,} groups for {sizes.sum():,.0f} rows. Give groups of several rows, "
@@ -127,18 +122,18 @@ def discriminate(
                 if recipe.thresholds
                 else "Every column is constant, so nothing tells the groups apart."
             )
-        squares = fit.rule.squared_distances(kept_columns(matrix.values, fit.screening.kept))
-        posteriors, validated = _posteriors(fit, fit.rule, squares, codes, weights)
-        folds = None
+        unseen = None
         if recipe.thresholds:
-            known = np.flatnonzero(codes >= 0)
-            rows = matrix.values[known], codes[known], weights[known]
-            validated[known] = refitted(*rows, recipe, as_count("seed", seed, 0))
-            folds = FOLDS if len(known) > MOST_ROWS_REFITTED else None
+            unseen = refitted(matrix.values, codes, weights, recipe, as_count("seed", seed, 0))
+        # Whole-number weights are repeated rows, of which one is left out.
+        is_whole = np.array_equal(weights, np.rint(weights))
+        gone = (codes >= 0) * (1.0 if is_whole else weights)
+        rows = classify(fit, fit.rule, matrix.values, codes, gone, unseen)
+        own = fit.own or own_covariances(matrix.values, fit.screening.kept, codes, weights)
         names, columns = groups.names.rename("group"), matrix.columns.rename("variable")
         return DiscriminantAnalysis(
             **_coefficients(fit, fit.rule, matrix, names),
-            **_decisions(fit, fit.rule, matrix, groups, weights, squares, posteriors, validated),
+            **_decisions(fit, fit.rule, matrix.rows, groups, weights, is_whole, rows),
             means=pd.DataFrame(fit.sums.mean, names, columns)[fit.sums.weight > 0],
             variables=tables.variable_table(fit, columns),
             steps=pd.DataFrame(
@@ -146,30 +141,11 @@ def discriminate(
                 pd.Index(np.arange(1, len(fit.steps) + 1), name="step"),
                 ["variable", "entered", "f", "wilks_lambda"],
             ),
-            box_m=tables.box_m(fit),
-            folds=folds,
+            box_m=tables.box_m(own, fit.sums.weight),
+            folds=count_folds(codes) if recipe.thresholds else None,
             rule=fit.rule,
             notes=tuple(tables.cautions(fit, recipe.is_quadratic, columns, names)),
         )
-
-
-def _posteriors(
-    fit: Fit, rule: NormalRule, squares: Floats, codes: Ints, weights: Floats
-) -> tuple[Floats, Floats]:
-    """Return the rule's posteriors, and those without the row: NaN, if it has no group."""
-    posteriors, validated = np.empty_like(squares), np.empty_like(squares)
-    # Whole-number weights are repeated rows, of which one is left out.
-    gone = weights if (weights != np.rint(weights)).any() else np.ones(len(weights))
-    gone = np.where(codes < 0, 0, gone)
-
-    def fill(start: int, stop: int) -> None:
-        block = slice(start, stop)
-        posteriors[block] = rule.posteriors(squares[block])
-        validated[block] = leave_one_out(fit, rule, squares[block], codes[block], gone[block])
-
-    run_blocks(fill, len(codes), max(_BLOCK_CELLS // squares.shape[1], 1024))
-    validated[codes < 0] = np.nan
-    return posteriors, validated
 
 
 def _coefficients(fit: Fit, rule: NormalRule, matrix: Matrix, groups: pd.Index) -> dict[str, Any]:
@@ -180,7 +156,7 @@ def _coefficients(fit: Fit, rule: NormalRule, matrix: Matrix, groups: pd.Index) 
     sd = np.sqrt(sums.within.diagonal() / fit.df)
     structure = correlations_with_axes(sums.within, raw)
     structure[:, np.isinf(canonical.eigenvalues)] = np.nan
-    fisher, constants = tables.fisher_functions(fit, rule.priors)
+    fisher, constants = tables.fisher_functions(fit, rule.shares)
     centroids = pd.DataFrame(canonical.linear.apply(sums.mean), groups, names)
     return {
         "functions": tables.function_table(fit, canonical, names),
@@ -198,43 +174,42 @@ def _coefficients(fit: Fit, rule: NormalRule, matrix: Matrix, groups: pd.Index) 
 def _decisions(
     fit: Fit,
     rule: NormalRule,
-    matrix: Matrix,
+    index: pd.Index,
     groups: Groups,
     weights: Floats,
-    squares: Floats,
-    posteriors: Floats,
-    validated: Floats,
+    is_whole: bool,
+    rows: Classified,
 ) -> dict[str, Any]:
     names, count, sizes = groups.names.rename("group"), len(groups.names), fit.sums.weight
-    is_known = ~np.isnan(validated[:, 0])
-    predicted, checked = rule.decide(posteriors), np.where(is_known, rule.decide(validated), -1)
-    kind = np.float64 if (weights != np.rint(weights)).any() else np.int64
+    kind, true_cells = np.int64 if is_whole else np.float64, (groups.codes + 1) * count
 
     def confusion(decided: Ints) -> pd.DataFrame:
-        cells = np.where(is_known, groups.codes * count + decided, count * count)
-        counts = np.bincount(cells, weights, count * count + 1)[:-1].reshape(count, count)
-        return pd.DataFrame(counts.astype(kind), names, names.rename("predicted"))
+        # The first row collects those of no group. An undecided row is one, or has no weight.
+        counts = np.bincount(true_cells + np.maximum(decided, 0), weights, (count + 1) * count)
+        return pd.DataFrame(
+            counts.reshape(-1, count)[1:].astype(kind), names, names.rename("predicted")
+        )
 
-    seen, unseen, everyone = confusion(predicted), confusion(checked), np.arange(len(predicted))
-    known_sizes = np.where(sizes > 0, sizes, np.nan)
+    seen, unseen = confusion(rows.predicted), confusion(rows.validated)
+    known_sizes, named = np.where(sizes > 0, sizes, np.nan), pd.CategoricalDtype(names)
     by_group = {
         "size": sizes.astype(kind),
-        "prior": rule.priors,
+        "prior": rule.shares,
         "accuracy": np.diag(seen) / known_sizes,
         "validated_accuracy": np.diag(unseen) / known_sizes,
     }
     by_row = {
-        "group": pd.Categorical.from_codes(groups.codes, names),
-        "predicted": pd.Categorical.from_codes(predicted, names),
-        "probability": posteriors[everyone, predicted],
-        "distance": np.sqrt(squares[everyone, predicted]),
-        "validated": pd.Categorical.from_codes(checked, names),
+        "group": pd.Categorical.from_codes(groups.codes, dtype=named),
+        "predicted": pd.Categorical.from_codes(rows.predicted, dtype=named),
+        "probability": rows.probability,
+        "distance": rows.distance,
+        "validated": pd.Categorical.from_codes(rows.validated, dtype=named),
     }
     return {
         "groups": pd.DataFrame(by_group, names),
         "confusion": seen,
         "validated_confusion": unseen,
-        "rows": pd.DataFrame(by_row, matrix.rows, copy=False),
-        "posteriors": pd.DataFrame(posteriors, matrix.rows, names, copy=False),
-        "validated_posteriors": pd.DataFrame(validated, matrix.rows, names, copy=False),
+        "rows": pd.DataFrame(by_row, index, copy=False),
+        "posteriors": pd.DataFrame(rows.posteriors.T, index, names, copy=False),
+        "validated_posteriors": pd.DataFrame(rows.validated_posteriors.T, index, names, copy=False),
     }

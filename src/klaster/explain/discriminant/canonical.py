@@ -7,9 +7,10 @@ import numpy as np
 from klaster.arrays import Floats
 from klaster.explain.axes import NEGLIGIBLE, LinearMap, axis_signs, correlations_with_axes
 from klaster.explain.discriminant.rule import NormalRule
-from klaster.explain.discriminant.screening import Screening, screen, whitening
+from klaster.explain.discriminant.screening import Screening, screen
 from klaster.kernels.scatter import Scatter
 from klaster.kernels.threads import single_threaded_blas
+from klaster.partitions.gaussians import triangular_whitening
 
 _POPULATION = 1e15  # so many rows that n and n - g are the same
 
@@ -42,7 +43,7 @@ def canonical_directions(sums: Scatter, screening: Screening) -> Canonical:
     offsets = (sums.mean - sums.centre) * np.sqrt(sums.weight)[:, None]
     directions = np.zeros((len(sums.within), count))
     with single_threaded_blas():
-        sphere = whitening(screening.within)
+        sphere = triangular_whitening(screening.within)
         _, roots, axes = np.linalg.svd(offsets[:, kept] @ sphere, full_matrices=False)
         directions[kept] = sphere @ axes[:count].T
         # The ridge makes up whatever the true within-group squares lack of 1.
@@ -57,7 +58,7 @@ def canonical_directions(sums: Scatter, screening: Screening) -> Canonical:
 
 def known_directions(rule: NormalRule) -> Canonical:
     """Return the directions of a population that has the rule's parameters."""
-    sizes = rule.priors * _POPULATION
+    sizes = rule.shares * _POPULATION
     within = (sizes[:, None, None] * rule.covariances).sum(axis=0)
     sums = Scatter(sizes, rule.means, np.full(len(sizes), np.nan), within)
     return canonical_directions(sums, screen(sums))

@@ -69,7 +69,7 @@ def known_rule(
                 f"Covariance matrix {number} is not symmetric and positive definite."
             )
     chances = as_priors(priors, np.ones(n_groups), groups)
-    return NormalRule(centres.copy(), spreads, chances, as_costs(costs, groups))
+    return NormalRule(chances, centres.copy(), spreads, as_costs(costs, groups))
 
 
 def _numbers(given: Any) -> Floats:

@@ -6,9 +6,10 @@ import numpy as np
 
 from klaster.arrays import Flags, Floats, Ints
 from klaster.explain.discriminant.rule import NormalRule
-from klaster.explain.discriminant.screening import Screening, screen
+from klaster.explain.discriminant.screening import Screening, is_full_rank, screen
 from klaster.explain.discriminant.stepwise import Step, select
 from klaster.kernels.scatter import Scatter, scatter
+from klaster.kernels.threads import run_tasks
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,15 @@ class Fit:
         The summary of all columns, what became of each, and the steps of any selection.
     rule
         None if no column is kept.
-    own_covariances
-        For each group, its covariance matrix, or None if that would be singular.
+    own
+        By group, the `own_covariances` of a quadratic rule. A linear one has none.
     """
 
     sums: Scatter
     screening: Screening
     steps: list[Step]
     rule: NormalRule | None
-    own_covariances: list[Floats | None]
+    own: dict[int, Floats]
 
     @property
     def df(self) -> float:
@@ -48,8 +49,8 @@ class Fit:
 
     @property
     def has_own(self) -> Flags:
-        """Which groups can have a covariance matrix of their own."""
-        return np.array([own is not None for own in self.own_covariances])
+        """Which groups have a covariance matrix of their own."""
+        return np.array([group in self.own for group in range(len(self.sums.weight))])
 
 
 def estimate(values: Floats, codes: Ints, weights: Floats, recipe: Recipe) -> Fit:
@@ -57,19 +58,32 @@ def estimate(values: Floats, codes: Ints, weights: Floats, recipe: Recipe) -> Fi
     n_groups = len(recipe.priors)
     sums = scatter(values, codes, n_groups, weights)
     screening, steps = _choose_variables(sums, recipe.thresholds)
-    fit = Fit(sums, screening, steps, None, [None] * n_groups)
+    fit = Fit(sums, screening, steps, None, {})
     if not len(screening.kept):
         return fit
-    used = kept_columns(values, screening.kept)
-    members = (np.flatnonzero(codes == group) for group in range(n_groups))
-    own = [_own_covariance(used.take(rows, axis=0), weights[rows]) for rows in members]
-    covariances = [screening.within / max(fit.df, 1)]
-    if recipe.is_quadratic and any(each is not None for each in own):
-        covariances = [covariances[0] if each is None else each for each in own]
+    own = own_covariances(values, screening.kept, codes, weights) if recipe.is_quadratic else {}
+    pooled = screening.within / max(fit.df, 1)
+    covariances = [own.get(group, pooled) for group in range(n_groups)] if own else [pooled]
     priors = recipe.priors * (sums.weight > 0)
     means = sums.mean[:, screening.kept]
-    rule = NormalRule(means, np.array(covariances), priors / priors.sum(), recipe.costs)
-    return replace(fit, rule=rule, own_covariances=own)
+    rule = NormalRule(priors / priors.sum(), means, np.array(covariances), recipe.costs)
+    return replace(fit, rule=rule, own=own)
+
+
+def own_covariances(values: Floats, kept: Ints, codes: Ints, weights: Floats) -> dict[int, Floats]:
+    """Return, by group, those covariance matrices of the kept columns that are not singular."""
+
+    def covariance(rows: Ints) -> Floats | None:
+        # One row more than a full rank needs, so that any row can be left out.
+        if (counts := weights[rows]).sum() <= len(kept) + 1:
+            return None
+        sums = scatter(kept_columns(values.take(rows, axis=0), kept), weights=counts)
+        return sums.within / (sums.weight[0] - 1) if is_full_rank(sums.within) else None
+
+    # A stable sort of small whole numbers takes one pass.
+    order = np.argsort((codes + 1).astype(np.min_scalar_type(codes.max() + 1)), kind="stable")
+    found = run_tasks(covariance, np.split(order, np.bincount(codes + 1).cumsum()[:-1])[1:])
+    return {group: each for group, each in enumerate(found) if each is not None}
 
 
 def kept_columns(values: Floats, kept: Ints) -> Floats:
@@ -88,12 +102,3 @@ def _choose_variables(
     constant = np.flatnonzero(sums.total.diagonal() == 0)
     collinear, separating = places[among.collinear], places[among.separating]
     return Screening(places[among.kept], constant, collinear, separating, among.within), steps
-
-
-def _own_covariance(rows: Floats, weights: Floats) -> Floats | None:
-    # One row more than a full rank needs, so that any row can be left out.
-    if weights.sum() <= rows.shape[1] + 1:
-        return None
-    sums = scatter(rows, weights=weights)
-    is_full = len(screen(sums).kept) == rows.shape[1]
-    return sums.within / (sums.weight[0] - 1) if is_full else None

@@ -10,7 +10,7 @@ from klaster.kernels.scatter import Scatter
 # A variable with less than this share of its within-group variance to itself has none.
 TOLERANCE = 1e-9
 # Where a spread is nil, this share of a real one stands in for it.
-RIDGE = 1e-7
+_RIDGE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def screen(sums: Scatter) -> Screening:
     within, total = sums.within.diagonal(), sums.total.diagonal()
     # A spread that small beside the whole is the rounding of the group means.
     within = np.where(within > 1e-24 * total, within, 0)
-    n_columns = len(within)
+    n_columns, none = len(within), np.empty(0, np.int64)
+    if within.all() and is_full_rank(sums.within):
+        return Screening(np.arange(n_columns), none, none, none, sums.within)
     factor = np.zeros((n_columns, n_columns))  # the rows of a Cholesky factor
     offsets = ((sums.mean - sums.centre) * np.sqrt(sums.weight)[:, None]).T.copy()
     pivots: list[int] = []
@@ -61,16 +63,18 @@ def screen(sums: Scatter) -> Screening:
     kept = np.array(sorted(pivots + separating), np.int64)
     products = sums.within[np.ix_(kept, kept)]
     if separating:
-        products += RIDGE * np.diag(np.where(within > 0, within, total)[kept])
+        products += _RIDGE * np.diag(np.where(within > 0, within, total)[kept])
     constant = np.flatnonzero(total == 0)
     return Screening(
         kept, constant, np.array(collinear, np.int64), np.array(separating, np.int64), products
     )
 
 
-def whitening(covariance: Floats) -> Floats:
-    """Return the triangular A that makes ``A.T @ covariance @ A`` the identity."""
-    sd = np.sqrt(covariance.diagonal())
-    root = np.linalg.cholesky(covariance / np.outer(sd, sd))
-    inverse: Floats = np.linalg.inv(root.T) / sd[:, None]
-    return inverse
+def is_full_rank(products: Floats) -> bool:
+    """Say whether every variable has some variance that the earlier ones do not account for."""
+    lengths = np.sqrt(products.diagonal())
+    try:
+        root = np.linalg.cholesky(products / np.outer(lengths, lengths)) if lengths.all() else None
+    except np.linalg.LinAlgError:
+        return False
+    return root is not None and bool((root.diagonal() ** 2 > TOLERANCE).all())

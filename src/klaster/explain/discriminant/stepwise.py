@@ -27,14 +27,12 @@ def select(sums: Scatter, f_enter: float, f_remove: float) -> tuple[list[int], l
     n_groups, total = np.count_nonzero(sums.weight), sums.total
     df = sums.weight.sum() - n_groups
     lengths = np.sqrt(np.where(total.diagonal() > 0, total.diagonal(), 1))
-    # Within and total, side by side. The ridge lets a perfect separator enter, at a vast F.
-    swept = np.array([sums.within, total]) / np.outer(lengths, lengths)
-    swept += TOLERANCE * np.eye(len(total))
-    own = swept.diagonal(axis1=1, axis2=2).copy()
+    swept = [_Swept(each / np.outer(lengths, lengths)) for each in (sums.within, total)]
+    own = np.array([each.diagonal for each in swept])
     is_in, steps, wilks = np.zeros(len(total), np.bool_), [], 1.0
     for _ in range(4 * len(total)):
         # Outside the set these are residual squares; inside, minus their inverses.
-        left = np.abs(swept.diagonal(axis1=1, axis2=2))
+        left = np.abs([each.diagonal for each in swept])
         partial = np.where(is_in, left[1] / left[0], left[0] / left[1])
         f = (df - is_in.sum() + is_in) / (n_groups - 1) * (1 - partial) / partial
         is_free = (left > _LEAST_TOLERANCE * own).any(axis=0) & (left[1] > 10 * TOLERANCE)
@@ -47,15 +45,26 @@ def select(sums: Scatter, f_enter: float, f_remove: float) -> tuple[list[int], l
             break
         wilks *= left[0, variable] / left[1, variable]
         for products in swept:
-            _sweep(products, variable)
+            products.sweep(variable)
         is_in[variable] = not is_in[variable]
         steps.append(Step(variable, bool(is_in[variable]), float(f[variable]), float(wilks)))
     return np.flatnonzero(is_in).tolist(), steps
 
 
-def _sweep(products: Floats, variable: int) -> None:
-    """Move a variable into the regression, or back out of it."""
-    pivot, row = products[variable, variable], products[variable].copy()
-    products -= np.outer(row, row / pivot)
-    products[variable] = products[:, variable] = row / abs(pivot)
-    products[variable, variable] = -1 / pivot
+class _Swept:
+    """Cross-products under sweeps. Each is a change of rank one, so only the diagonal is kept."""
+
+    def __init__(self, products: Floats) -> None:
+        self.products = products
+        # The ridge lets a perfect separator enter, at a vast F.
+        self.diagonal = products.diagonal() + TOLERANCE
+        self.changes, self.pivots = np.empty((0, len(products))), np.empty(0)
+
+    def sweep(self, variable: int) -> None:
+        """Move a variable into the regression, or back out of it."""
+        pivot = self.diagonal[variable]
+        row = self.products[variable] - self.changes[:, variable] / self.pivots @ self.changes
+        row[variable] = pivot - np.sign(pivot)
+        self.diagonal -= row * row / pivot
+        self.diagonal[variable] = -1 / pivot
+        self.changes, self.pivots = np.vstack([self.changes, row]), np.append(self.pivots, pivot)

@@ -63,12 +63,12 @@ def fisher_functions(fit: Fit, priors: Floats) -> tuple[Floats, Floats]:
         return coefficients, np.log(priors) - (means * coefficients).sum(axis=0) / 2
 
 
-def box_m(fit: Fit) -> BoxM:
-    """Test the groups whose own covariance is not singular, if there are two."""
-    own = np.array([each for each in fit.own_covariances if each is not None])
-    if len(own) < 2:
+def box_m(covariances: dict[int, Floats], sizes: Floats) -> BoxM:
+    """Test the groups that have their own covariance, if there are two."""
+    if len(covariances) < 2:
         return BoxM()
-    dfs, (count, p, _) = fit.sums.weight[fit.has_own] - 1, own.shape
+    own = np.array([*covariances.values()])
+    dfs, (count, p, _) = sizes[[*covariances]] - 1, own.shape
     pooled = np.tensordot(dfs / dfs.sum(), own, 1)
     m = dfs @ (np.linalg.slogdet(pooled)[1] - np.linalg.slogdet(own)[1])
     bias = ((1 / dfs).sum() - 1 / dfs.sum()) * (2 * p * p + 3 * p - 1) / (6 * (p + 1) * (count - 1))

@@ -93,5 +93,5 @@ def _model(found: DiscriminantAnalysis, preparation: Preparation) -> Model:
         preparation = preparation.reduced(used, np.equal.outer(preparation.axes, used.tolist()))
     groups = found.groups.index.tolist()
     return discriminant_model(
-        preparation, groups, rule.priors, rule.means, rule.covariances, costs=rule.costs
+        preparation, groups, rule.shares, rule.means, rule.covariances, costs=rule.costs
     )
