@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy.stats import studentized_range
 from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.oneway import anova_oneway
 
 import klaster as kl
+from klaster.explain.anova.studentized import range_limit, range_tail
 from tests import reference
 from tests.explain.matching import repeated
 
@@ -49,6 +51,15 @@ def test_tukey_is_rs():
     for ours, theirs in {"difference": "diff", "ci_low": "lower", "ci_high": "upper"}.items():
         assert_allclose(found[ours], expected[theirs], rtol=1e-6)
     assert_allclose(found.p, expected["p"], atol=1e-7)
+
+
+@pytest.mark.parametrize("count", [2, 5, 50])
+@pytest.mark.parametrize("df", [1, 2.5, 30, 5_000])
+def test_the_studentized_range_is_scipys(count, df):
+    ranges = np.array([0, 1, 4, 7, range_limit(0.05, count, df)])
+    expected = studentized_range.sf(ranges, count, df)
+    assert_allclose(range_tail(ranges, count, df), expected, atol=1e-8)
+    assert expected[-1] == pytest.approx(0.05)
 
 
 def test_tukey_on_two_levels_is_the_type_three_test():

@@ -106,6 +106,13 @@ def test_correspondence_analysis_is_factominers():
     assert_same_axes(np.vstack([found.coordinates, found.categories]), together)
 
 
+def test_a_long_table_of_counts_maps_as_its_transpose_does():
+    counts = np.random.default_rng(0).poisson(9, (40, 5))
+    long, wide = kl.project(counts, "ca"), kl.project(counts.T, "ca")
+    assert_allclose(long.axes, wide.axes)
+    assert_same_axes(long.coordinates, wide.categories)
+
+
 @pytest.mark.parametrize("name", ["penguins", "flower"])
 @pytest.mark.parametrize("method", ["mca", "famd"])
 def test_mca_and_famd_are_factominers(name, method):

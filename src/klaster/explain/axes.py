@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats
+from klaster.errors import KlasterError
 from klaster.kernels.threads import run_blocks, single_threaded_blas
 
 # An eigenvalue below this share of the greatest is rounding error.
@@ -23,12 +24,16 @@ class LinearMap:
     def apply(self, values: Floats) -> Floats:
         """Return the scores of rows x columns."""
         scores = np.empty((len(values), self.coefficients.shape[1]))
+        block = max(_BLOCK_CELLS // len(self.centre), 256)
+        # NumPy subtracts a whole block much faster than it broadcasts a short row.
+        centres = np.tile(self.centre, (min(block, len(values)), 1))
 
         def fill(start: int, stop: int) -> None:
-            np.matmul(values[start:stop] - self.centre, self.coefficients, out=scores[start:stop])
+            centred = values[start:stop] - centres[: stop - start]
+            np.matmul(centred, self.coefficients, out=scores[start:stop])
 
         with single_threaded_blas():
-            run_blocks(fill, len(values), max(_BLOCK_CELLS // len(self.centre), 256))
+            run_blocks(fill, len(values), block)
         return scores
 
 
@@ -49,6 +54,16 @@ def descending_eigen(symmetric: Floats) -> tuple[Floats, Floats]:
     with single_threaded_blas():
         values, vectors = np.linalg.eigh(symmetric)
     return values[::-1], vectors[:, ::-1]
+
+
+def principal_axes(products: Floats, count: int) -> tuple[Floats, Floats]:
+    """Return all the eigenvalues that are above 0, and the vectors of the first `count`."""
+    if not products.any():
+        raise KlasterError("All the rows are the same, so there is nothing to map.")
+    values, vectors = descending_eigen(products)
+    values = values[values > NEGLIGIBLE * values[0]]
+    vectors = vectors[:, : min(count, len(values))]
+    return values, vectors * axis_signs(vectors)
 
 
 def correlations_with_axes(products: Floats, coefficients: Floats) -> Floats:

@@ -39,7 +39,7 @@ class Gaussians:
     @property
     def block_rows(self) -> int:
         """How many rows to work on at once."""
-        return 256 + _BLOCK_CELLS // max(self.means.shape)
+        return 256 + _BLOCK_CELLS // int(max(self.means.shape))
 
     @cached_property
     def whiteners(self) -> Floats:

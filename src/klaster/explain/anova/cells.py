@@ -15,8 +15,8 @@ from klaster.errors import KlasterError, choose, listing
 from klaster.kernels.moments import Moments, moments
 from klaster.tables.inputs import as_frame, as_matrix, as_weights
 
-MOST_PARAMETERS = 2_000
-MOST_CELLS = 20_000
+_MOST_PARAMETERS = 2_000
+_MOST_CELLS = 20_000
 
 Term = tuple[int, ...]
 
@@ -51,9 +51,9 @@ class Cells:
         places = range(len(self.factors))
         sizes = [len(levels) for levels in self.levels]
         count = math.prod(sizes) if interactions else sum(sizes)
-        if count > MOST_PARAMETERS:
+        if count > _MOST_PARAMETERS:
             raise KlasterError(
-                f"This design has {count:,} parameters, and the limit is {MOST_PARAMETERS:,}. "
+                f"This design has {count:,} parameters, and the limit is {_MOST_PARAMETERS:,}. "
                 "Use fewer factors or levels, or leave out the interactions."
             )
         orders = range(1, len(places) + 1 if interactions else 2)
@@ -142,9 +142,9 @@ def _check_factor(name: Hashable, levels: pd.Index, n_cells: int, n_rows: int) -
         raise KlasterError(
             f"The factor '{name}' has one level, '{levels[0]}', in the rows used. Leave it out."
         )
-    if len(levels) > MOST_PARAMETERS or n_cells > MOST_CELLS:
+    if len(levels) > _MOST_PARAMETERS or n_cells > _MOST_CELLS:
         raise KlasterError(
             f"The factor '{name}' has {len(levels):,} levels, and brings the cells to {n_cells:,} "
-            f"for {n_rows:,} rows. The limits are {MOST_PARAMETERS:,} levels and {MOST_CELLS:,} "
+            f"for {n_rows:,} rows. The limits are {_MOST_PARAMETERS:,} levels and {_MOST_CELLS:,} "
             "cells: a factor is a column of a few categories."
         )

@@ -8,9 +8,10 @@ import pandas as pd
 
 from klaster.errors import KlasterError
 from klaster.explain.anova.cells import Cells, contrasts, tabulate
+from klaster.explain.anova.studentized import range_limit, range_tail
 from klaster.explain.anova.table import name_empty_cells, residual
 
-MOST_LEVELS = 50
+_MOST_LEVELS = 50
 
 
 def tukey(
@@ -33,8 +34,6 @@ def tukey(
 
 def tukey_from(cells: Cells, interactions: bool, factors: list[int]) -> pd.DataFrame:
     """Return the table of `tukey` for the factors at the given places."""
-    from scipy.stats import studentized_range
-
     fit = cells.fit(cells.terms(interactions and not name_empty_cells(cells)))
     if fit.model.rank < len(fit.params):
         raise KlasterError(
@@ -46,9 +45,9 @@ def tukey_from(cells: Cells, interactions: bool, factors: list[int]) -> pd.DataF
     tables = []
     for factor in factors:
         name, levels = cells.factors[factor], cells.levels[factor]
-        if len(levels) > MOST_LEVELS:
+        if len(levels) > _MOST_LEVELS:
             raise KlasterError(
-                f"The factor '{name}' has {len(levels):,} levels, and at most {MOST_LEVELS} are "
+                f"The factor '{name}' has {len(levels):,} levels, and at most {_MOST_LEVELS} are "
                 "compared in pairs. Merge some levels."
             )
         second, first = np.triu_indices(len(levels), 1)
@@ -56,7 +55,7 @@ def tukey_from(cells: Cells, interactions: bool, factors: list[int]) -> pd.DataF
         own = slice(starts[factor], starts[factor + 1])
         difference = pairs @ fit.params[own]
         se = np.sqrt(error_ss / df * (pairs @ fit.normalized_cov_params[own, own] * pairs).sum(1))
-        margin = studentized_range.ppf(0.95, len(levels), df) * se / np.sqrt(2)
+        margin = range_limit(0.05, len(levels), df) * se / np.sqrt(2)
         with np.errstate(divide="ignore", invalid="ignore"):
             ranges = np.sqrt(2) * np.abs(difference) / se
         columns = {
@@ -67,7 +66,7 @@ def tukey_from(cells: Cells, interactions: bool, factors: list[int]) -> pd.DataF
             "se": se,
             "ci_low": difference - margin,
             "ci_high": difference + margin,
-            "p": np.clip(studentized_range.sf(ranges, len(levels), df), 0, 1),
+            "p": range_tail(ranges, len(levels), df),
         }
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables).set_index(["factor", "first", "second"])

@@ -127,7 +127,7 @@ def discriminate(
             unseen = refitted(matrix.values, codes, weights, recipe, as_count("seed", seed, 0))
         # Whole-number weights are repeated rows, of which one is left out.
         is_whole = np.array_equal(weights, np.rint(weights))
-        gone = (codes >= 0) * (1.0 if is_whole else weights)
+        gone = np.where(codes < 0, 0.0, 1.0 if is_whole else weights)
         rows = classify(fit, fit.rule, matrix.values, codes, gone, unseen)
         own = fit.own or own_covariances(matrix.values, fit.screening.kept, codes, weights)
         names, columns = groups.names.rename("group"), matrix.columns.rename("variable")

@@ -1,4 +1,4 @@
-"""Principal components and canonical directions, from the merged sums of all rows.
+"""Principal components, factors and canonical directions, from the merged sums of all rows.
 
 Each function places the rows of the matrix that it is given, which may be a sample.
 """
@@ -8,35 +8,37 @@ import pandas as pd
 
 from klaster.arrays import Floats
 from klaster.errors import KlasterError
-from klaster.explain.axes import (
-    NEGLIGIBLE,
-    LinearMap,
-    axis_names,
-    axis_signs,
-    correlations_with_axes,
-    descending_eigen,
-)
+from klaster.explain.axes import LinearMap, axis_names, correlations_with_axes, principal_axes
 from klaster.explain.discriminant.canonical import Canonical, canonical_directions
 from klaster.explain.discriminant.screening import screen
 from klaster.explain.maps.projection import Projection
+from klaster.explain.variables.correlations import Correlations
+from klaster.explain.variables.extraction import extract
 from klaster.kernels.scatter import Scatter
 from klaster.tables.inputs import Matrix
 
 
 def principal_map(sums: Scatter, matrix: Matrix, n_axes: int) -> Projection:
     """Place rows on the principal components. An axis's eigenvalue is its variance."""
-    _refuse_one_point(sums)
-    squares, vectors = descending_eigen(sums.total)
-    squares = squares[squares > NEGLIGIBLE * squares[0]]
-    vectors = vectors[:, : min(n_axes, len(squares))]
-    linear = LinearMap(sums.centre, vectors * axis_signs(vectors))
+    products = sums.total
+    squares, vectors = principal_axes(products, n_axes)
+    linear = LinearMap(sums.centre, vectors)
     axes = {"eigenvalue": squares / (sums.weight.sum() - 1), "share": squares / squares.sum()}
-    return _linear_map("pca", "pc", axes, linear, sums.total, matrix)
+    return _linear_map("pca", "pc", axes, linear, products, matrix)
+
+
+def factor_map(sums: Scatter, matrix: Matrix, n_axes: int) -> Projection:
+    """Place rows on varimax-rotated components of the correlations."""
+    correlations = Correlations.from_sums(sums, matrix.columns)
+    found = extract(correlations, min(n_axes, len(correlations.eigen[0])))
+    axes = {"eigenvalue": found.variances, "share": found.variances / len(matrix.columns)}
+    return _linear_map("factor", "factor", axes, found.linear, sums.total, matrix)
 
 
 def canonical_map(sums: Scatter, matrix: Matrix, n_axes: int) -> Projection:
     """Place rows on the directions along which the groups of `sums` differ most."""
-    _refuse_one_point(sums)
+    if not sums.total.any():
+        raise KlasterError("All the rows are the same, so no direction separates the groups.")
     if np.count_nonzero(sums.weight) < 2:
         raise KlasterError("A canonical map needs two groups or more. For one, use method 'pca'.")
     return map_on_directions(canonical_directions(sums, screen(sums)), sums, matrix, n_axes)
@@ -69,8 +71,3 @@ def _linear_map(
         pd.DataFrame(loadings, matrix.columns.rename("variable"), shown),
         linear=linear,
     )
-
-
-def _refuse_one_point(sums: Scatter) -> None:
-    if not sums.total.any():
-        raise KlasterError("All the rows are the same, so there is nothing to map.")

@@ -4,11 +4,9 @@ from typing import Any
 
 from klaster.errors import KlasterError, as_count, choose, listing
 from klaster.explain.maps.categorical import correspondence_map, mixed_map, multiple_map
-from klaster.explain.maps.linear import canonical_map, principal_map
+from klaster.explain.maps.linear import canonical_map, factor_map, principal_map
 from klaster.explain.maps.projection import Projection
 from klaster.explain.maps.scaling import classical_map, iterated_map
-from klaster.explain.variables.correlations import Correlations
-from klaster.explain.variables.factors import factors_from
 from klaster.kernels.scatter import scatter
 from klaster.tables.inputs import as_groups, as_matrix, as_weights
 from klaster.trees.metrics import metric_name
@@ -69,17 +67,12 @@ def project(
     if method in _CATEGORICAL:
         return _CATEGORICAL[method](X, weights, n_axes)
     matrix = as_matrix(X)
-    counts = as_weights(weights, len(matrix.rows))
-    if method == "pca":
-        return principal_map(scatter(matrix.values, weights=counts), matrix, n_axes)
-    if method == "factor":
-        correlations = Correlations.of(matrix, counts)
-        count = min(n_axes, len(correlations.eigen[0]))
-        found = factors_from(correlations, matrix, count, "principal", "varimax", seed)
-        axes = found.variance.rename(columns={"variance": "eigenvalue"})
-        return Projection(method, found.scores, axes, found.loadings, linear=found.linear)
+    given = None if weights is None else as_weights(weights, len(matrix.rows))
+    if method != "canonical":
+        place = principal_map if method == "pca" else factor_map
+        return place(scatter(matrix.values, weights=given), matrix, n_axes)
     if labels is None:
         raise KlasterError("A canonical map separates groups: give each row's group in labels.")
     groups = as_groups(labels, len(matrix.rows))
-    sums = scatter(matrix.values, groups.codes, len(groups.names), counts)
+    sums = scatter(matrix.values, groups.codes, len(groups.names), given)
     return canonical_map(sums, matrix, n_axes)

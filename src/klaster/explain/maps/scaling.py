@@ -14,7 +14,7 @@ from klaster.kernels.scatter import scatter
 from klaster.tables.inputs import Matrix
 from klaster.trees.space import Space
 
-MOST_ITERATED_ROWS = 5_000
+_MOST_ITERATED_ROWS = 5_000
 
 
 def classical_map(space: Space, weights: Floats, n_axes: int, seed: int) -> Projection:
@@ -46,10 +46,10 @@ def iterated_map(space: Space, method: str, weights: Floats, n_axes: int, seed: 
     A row of no weight gets no coordinates.
     """
     rows = np.flatnonzero(weights)
-    if len(rows) > MOST_ITERATED_ROWS:
+    if len(rows) > _MOST_ITERATED_ROWS:
         raise KlasterError(
             f"The method {method} works on every pair of rows, and takes at most "
-            f"{MOST_ITERATED_ROWS:,} rows, not {len(rows):,}. Use mds or pca, which take any "
+            f"{_MOST_ITERATED_ROWS:,} rows, not {len(rows):,}. Use mds or pca, which take any "
             "number, or map a sample."
         )
     used, counts = space.take(rows), weights[rows]

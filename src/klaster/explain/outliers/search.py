@@ -96,8 +96,8 @@ def _find_clusters(values: Floats, k: int | None, weights: Floats, seed: int) ->
     """Run k-means with the tails shortened, or it would spend its clusters on them."""
     sample = _sample(values, weights, seed)
     if k is None:
-        n_distinct = 1 + np.count_nonzero(np.diff(sample, axis=0).any(axis=1))
-        k = int(max(min(_USUAL_K, len(sample) // _ROWS_A_CLUSTER, n_distinct // 2), 1))
+        n_distinct = 1 + int(np.diff(sample, axis=0).any(axis=1).sum())
+        k = max(min(_USUAL_K, len(sample) // _ROWS_A_CLUSTER, n_distinct // 2), 1)
     centre = sample.mean(axis=0)
     if (tails := Tails.of(sample - centre)) is None:
         return kmeans(values, k, weights=weights, seed=seed).labels

@@ -1,12 +1,15 @@
 """Loadings from a correlation matrix, and their rotation."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from klaster.arrays import Floats
 from klaster.errors import KlasterError
-from klaster.explain.axes import axis_signs
+from klaster.explain.axes import LinearMap, axis_signs
 from klaster.explain.chi_square import ChiSquare
 from klaster.explain.variables.correlations import Correlations
+from klaster.kernels.threads import single_threaded_blas
 
 METHODS = ("principal", "principal_axes", "ml")
 ROTATIONS = ("varimax", "quartimax", "oblimin", "none")
@@ -15,10 +18,53 @@ LEAST_UNIQUENESS = 0.005
 _FURTHER_STARTS = 4
 
 
+@dataclass(frozen=True)
+class Extracted:
+    """Variables x factors of rotated `loadings`, and what goes with them.
+
+    Attributes
+    ----------
+    among
+        The factors' correlations.
+    communalities
+        The share of each variable's variance that the factors account for.
+    fit
+        The test that the factors suffice, for ml.
+    linear
+        The regression scores.
+    """
+
+    loadings: Floats
+    among: Floats
+    communalities: Floats
+    fit: ChiSquare
+    linear: LinearMap
+
+    @property
+    def variances(self) -> Floats:
+        """The variance that each factor accounts for."""
+        return _variances(self.loadings, self.among)
+
+
 def extract(
+    correlations: Correlations,
+    count: int,
+    method: str = "principal",
+    rotation: str = "varimax",
+    seed: int = 0,
+) -> Extracted:
+    """Find `count` factors by one of `METHODS`, and turn them by one of `ROTATIONS`."""
+    with single_threaded_blas():
+        unrotated, fit = _unrotated(correlations, count, method, seed)
+        loadings, among = _rotated(unrotated, rotation)
+        coefficients = correlations.inverse @ loadings @ among / correlations.sd[:, None]
+    linear = LinearMap(correlations.mean, coefficients)
+    return Extracted(loadings, among, (unrotated**2).sum(axis=1), fit, linear)
+
+
+def _unrotated(
     correlations: Correlations, count: int, method: str, seed: int
 ) -> tuple[Floats, ChiSquare]:
-    """Return variables x factors of unrotated loadings, and the test of fit that ml has."""
     values, vectors = correlations.eigen
     if count > len(values):
         raise KlasterError(f"These variables hold at most {len(values)} factors, not {count}.")
@@ -38,7 +84,7 @@ def extract(
     return np.asarray(model.fit(maxiter=500, tol=1e-7).loadings), ChiSquare()
 
 
-def rotate(loadings: Floats, rotation: str) -> tuple[Floats, Floats]:
+def _rotated(loadings: Floats, rotation: str) -> tuple[Floats, Floats]:
     """Rotate with Kaiser's normalisation. Return the loadings and the factors' correlations.
 
     The factors come largest first, each with loadings that are positive on the whole.
@@ -54,7 +100,7 @@ def rotate(loadings: Floats, rotation: str) -> tuple[Floats, Floats]:
         loadings = turned * lengths
         if rotation == "oblimin":
             correlations = turn.T @ turn
-        order = np.argsort(-variances(loadings, correlations), kind="stable")
+        order = np.argsort(-_variances(loadings, correlations), kind="stable")
         loadings, correlations = loadings[:, order], correlations[np.ix_(order, order)]
     signs = np.where(
         np.abs(sums := loadings.sum(axis=0)) > 1e-4, np.sign(sums), axis_signs(loadings)
@@ -62,8 +108,7 @@ def rotate(loadings: Floats, rotation: str) -> tuple[Floats, Floats]:
     return loadings * signs, correlations * np.outer(signs, signs)
 
 
-def variances(loadings: Floats, factor_correlations: Floats) -> Floats:
-    """Return the variance that each factor accounts for."""
+def _variances(loadings: Floats, factor_correlations: Floats) -> Floats:
     sums: Floats = (loadings * (loadings @ factor_correlations)).sum(axis=0)
     return sums
 

@@ -15,15 +15,7 @@ from klaster.explain.variables.correlations import (
     sampling_adequacy,
     sphericity,
 )
-from klaster.explain.variables.extraction import (
-    LEAST_UNIQUENESS,
-    METHODS,
-    ROTATIONS,
-    extract,
-    rotate,
-    variances,
-)
-from klaster.kernels.threads import single_threaded_blas
+from klaster.explain.variables.extraction import LEAST_UNIQUENESS, METHODS, ROTATIONS, extract
 from klaster.tables.inputs import Matrix, as_matrix
 
 
@@ -121,13 +113,9 @@ def factors_from(
     method, rotation = choose("method", method, METHODS), choose("rotation", rotation, ROTATIONS)
     suggested, noise = parallel_analysis(correlations, as_count("seed", seed, 0))
     count = max(suggested, 1) if n_factors is None else as_count("n_factors", n_factors)
-    with single_threaded_blas():
-        unrotated, fit = extract(correlations, count, method, seed)
-        loadings, among = rotate(unrotated, rotation)
-        coefficients = correlations.inverse @ loadings @ among / correlations.sd[:, None]
-    linear = LinearMap(correlations.mean, coefficients)
-    names, columns = axis_names("factor", loadings.shape[1]), correlations.columns
-    communality, variance = (unrotated**2).sum(axis=1), variances(loadings, among)
+    found = extract(correlations, count, method, rotation, seed)
+    names, columns = axis_names("factor", found.loadings.shape[1]), correlations.columns
+    communality, variance = found.communalities, found.variances
     kmo, each_kmo = sampling_adequacy(correlations)
     variables = {
         "communality": communality,
@@ -140,15 +128,15 @@ def factors_from(
     return Factors(
         method,
         rotation,
-        pd.DataFrame(loadings, columns, names),
-        pd.DataFrame(linear.apply(matrix.values), matrix.rows, names, copy=False),
+        pd.DataFrame(found.loadings, columns, names),
+        pd.DataFrame(found.linear.apply(matrix.values), matrix.rows, names, copy=False),
         pd.DataFrame(variables, columns),
         pd.DataFrame({"variance": variance, "share": variance / len(columns)}, names),
-        pd.DataFrame(among, names, names),
+        pd.DataFrame(found.among, names, names),
         pd.DataFrame(scree, pd.Index(np.arange(1, len(values) + 1), name="component")),
         suggested,
         kmo,
         sphericity(correlations),
-        fit,
-        linear,
+        found.fit,
+        found.linear,
     )

@@ -6,13 +6,11 @@ import numpy as np
 import pandas as pd
 
 from klaster.errors import KlasterError, as_count, choose
-from klaster.explain.axes import LinearMap, correlations_with_axes
-from klaster.explain.maps.linear import principal_map
+from klaster.explain.axes import LinearMap, axis_names, correlations_with_axes, principal_axes
 from klaster.explain.variables.correlations import Correlations, parallel_analysis
-from klaster.explain.variables.factors import factors_from
+from klaster.explain.variables.extraction import extract
 from klaster.explain.variables.groups import groups_from
 from klaster.kernels.scatter import Scatter
-from klaster.tables.inputs import Matrix
 
 REDUCTIONS = ("components", "factors", "representatives")
 
@@ -50,19 +48,16 @@ def reduction(
         count = min(max(parallel_analysis(correlations, seed)[0], 2), rank)
     if as_count(f"The number of {kind}", count) > rank:
         raise KlasterError(f"These variables give at most {rank} {kind}, not {count}.")
-    no_rows = Matrix(np.empty((0, len(columns))), pd.RangeIndex(0), columns)
+    products = sums.total
     if kind == "components":
-        components = principal_map(sums, no_rows, count)
-        names, linear = components.coordinates.columns, components.linear
+        linear = LinearMap(sums.centre, principal_axes(products, count)[1])
+        names = axis_names("pc", linear.coefficients.shape[1])
     elif kind == "factors":
-        found = factors_from(correlations, no_rows, count, "principal", "varimax", seed)
-        names, linear = found.loadings.columns, found.linear
+        names, linear = axis_names("factor", count), extract(correlations, count).linear
     else:
         chosen = groups_from(correlations, count)["representative"].to_numpy()
         names = columns[chosen]
         linear = LinearMap(np.zeros(len(columns)), np.eye(len(columns))[:, chosen])
-    assert linear is not None
-    products = sums.total
     shared = products @ linear.coefficients
     fitted = shared @ np.linalg.pinv(linear.coefficients.T @ shared, hermitian=True)
     loadings = correlations_with_axes(products, linear.coefficients)
