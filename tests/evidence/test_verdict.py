@@ -219,3 +219,42 @@ def test_an_unrelated_category_does_not_hide_a_small_group():
         20,
         980,
     ]
+
+
+def curve(name, n_rows):
+    rng = np.random.default_rng(0)
+    along = rng.random(n_rows)
+    turn = 2 * np.pi * along
+    columns = {
+        "ring": (np.cos(turn), np.sin(turn)),
+        "horseshoe": (np.cos(0.8 * turn), np.sin(0.8 * turn)),
+        "spiral": (0.3 + along) * [np.cos(1.5 * turn), np.sin(1.5 * turn)],
+        "S": (np.cos(1.5 * turn), np.sign(along - 0.5) * (1 + np.sin(1.5 * turn))),
+        "wave": (3 * along, np.sin(turn)),
+        "rise and fall": [np.exp(-16 * (along - peak) ** 2) for peak in np.linspace(0, 1, 6)],
+    }[name]
+    return np.transpose(columns) + 0.05 * rng.normal(size=(n_rows, len(columns)))
+
+
+@pytest.mark.parametrize("name", ["ring", "horseshoe", "spiral", "S", "wave", "rise and fall"])
+@pytest.mark.parametrize(("method", "n_rows"), [("kmeans", 300), ("ward", 1000)])
+def test_one_curved_shape_has_no_gap(name, method, n_rows):
+    assert assess(curve(name, n_rows), method=method).verdict == "continuous"
+
+
+def test_a_group_beside_a_ring_is_still_apart():
+    beside = np.random.default_rng(1).normal([4, 0], 0.2, (100, 2))
+    found = assess(np.vstack([curve("ring", 400), beside]))
+    assert set(found.criteria["groups"]) == {2}
+    assert any(gaps.pairs["bridged"].any() for gaps in found.gaps_by_k.values())
+
+
+def test_long_groups_side_by_side_are_not_bridged():
+    rng, truth = np.random.default_rng(0), np.arange(200) < 40
+    values = np.c_[80 * rng.random(200), rng.normal(size=200) + 8 * truth]
+    assert assess(values, labels=truth).verdict == "separated"
+
+
+@pytest.mark.parametrize("column", [[0, 0.1, 10], [0, 0.1, 10, 10.1], [0, 0.1, 0.2, 9, 9.1, 9.2]])
+def test_clusters_too_small_to_show_a_gap_are_no_continuum(column):
+    assert assess(np.c_[column, np.power(column, 1.1)]).verdict == "none"

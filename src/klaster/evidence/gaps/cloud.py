@@ -1,6 +1,7 @@
 """The rows among which gaps are sought, freed of the gaps that rounding makes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from klaster.evidence.gaps.discreteness import (
     shuffled_with_correlations,
     step,
 )
+from klaster.evidence.gaps.paths import Paths
 from klaster.evidence.original import MATCHING_METRICS, Original, coordinates, principal_axes
 from klaster.explain.axes import LinearMap
 from klaster.kernels.threads import single_threaded_blas
@@ -50,6 +52,11 @@ class Cloud:
     without_discrete: Floats
     shuffled: Floats
     is_curved: bool = False
+
+    @cached_property
+    def paths(self) -> Paths:
+        """The ways from row to row. Only a gap along a straight line calls for them."""
+        return Paths(self.values, self.weights)
 
 
 def make_cloud(

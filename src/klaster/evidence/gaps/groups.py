@@ -2,14 +2,13 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Flags, Floats, Ints
+from klaster.arrays import Flags, Ints
 from klaster.evidence.gaps.cloud import Cloud
-from klaster.evidence.gaps.pair_tests import examine_pairs
+from klaster.evidence.gaps.pair_tests import PairTest, bridge, examine_pairs
 from klaster.evidence.gaps.valleys import EDGES
 from klaster.explain.outliers.yardstick import tiny_clusters, yardstick
 from klaster.kernels.scatter import scatter
@@ -29,7 +28,8 @@ class Gaps:
         For each two clusters, `first` and `second`: whether they are `neighbours`, with no third
         between them; Hartigan's `dip` along the line that joins them, and its `p`; the density in
         the `valley` as a share of the lower peak; whether they differ on `discrete` columns (or by
-        angle alone), so that `p` and `valley` must also beat a shuffled table; and `has_gap`.
+        angle alone), so that `p` and `valley` must also beat a shuffled table; whether they are
+        `bridged` by a bend of rows, along which the figures are then measured; and `has_gap`.
         Tiny clusters are not tested.
     groups
         The clusters, in sets that run into each other. Gaps lie between any two sets.
@@ -78,23 +78,26 @@ def find_gaps(cloud: Cloud, codes: Ints, sizes: Ints, clusters: pd.Index) -> Gap
     tested = np.flatnonzero(~tiny_clusters(sizes) & (sampled >= LEAST_ROWS))
     renumbered = np.full(len(sizes) + 1, -1)
     renumbered[tested] = np.arange(len(tested))
-    pairs = np.array(list(combinations(range(len(tested)), 2)), np.int64).reshape(-1, 2)
-    with single_threaded_blas():
-        table, counts = examine_pairs(cloud, renumbered[codes], len(tested), pairs)
-    first, second = clusters[tested[pairs[:, 0]]], clusters[tested[pairs[:, 1]]]
     group_of = np.zeros(len(sizes), np.int64)
-    group_of[tested] = _joined(len(tested), pairs[table["neighbours"] & ~table["has_gap"]])
+    with single_threaded_blas():
+        tests, group_of[tested] = _test_and_join(cloud, renumbered[codes], len(tested))
     for cluster in np.delete(np.arange(len(sizes)), tested):
         group_of[cluster] = group_of[_nearest_tested(cloud, codes, int(cluster), tested)]
     is_grouped = ~is_remote & (sizes > 0)
+    first, second = (clusters[tested[places]] for places in np.triu_indices(len(tested), 1))
+    columns = {
+        name: np.array([getattr(test, name) for test in tests], kind)
+        for name, kind in PairTest.__annotations__.items()
+        if name != "counts"
+    }
     return Gaps(
-        pd.DataFrame({"first": first, "second": second, **table}),
+        pd.DataFrame({"first": first, "second": second, **columns}),
         tuple(
             tuple(clusters[is_grouped & (group_of == group)])
             for group in pd.unique(group_of[is_grouped])
         ),
         tuple(clusters[is_remote]),
-        _histograms(first, second, counts),
+        _histograms(first, second, tests),
     )
 
 
@@ -111,6 +114,19 @@ def remote_clusters(cloud: Cloud, codes: Ints, sizes: Ints) -> Flags:
             is_far = (distances / measure.radii)[~is_tiny].min() > measure.limit
             is_remote[cluster] = is_far or centres.weight[cluster] == 0  # too rare to be sampled
     return is_remote
+
+
+def _test_and_join(cloud: Cloud, codes: Ints, n_clusters: int) -> tuple[list[PairTest], Ints]:
+    """Return each pair's test and each cluster's group."""
+    pairs = np.transpose(np.triu_indices(n_clusters, 1))
+    tests = examine_pairs(cloud, codes, n_clusters, pairs)
+    is_link = np.array([test.neighbours and not test.has_gap for test in tests], np.bool_)
+    group_of = _joined(n_clusters, pairs[is_link])
+    for at, (first, second) in enumerate(pairs):
+        if group_of[first] != group_of[second] and (test := bridge(cloud, codes, first, second)):
+            tests[at], is_link[at] = test, True
+            group_of = _joined(n_clusters, pairs[is_link])
+    return tests, group_of
 
 
 def _joined(n_clusters: int, links: Ints) -> Ints:
@@ -130,7 +146,7 @@ def _nearest_tested(cloud: Cloud, codes: Ints, cluster: int, tested: Ints) -> in
     return int(codes[is_tested][squares.argmin()])
 
 
-def _histograms(first: pd.Index, second: pd.Index, counts: Floats) -> pd.DataFrame:
+def _histograms(first: pd.Index, second: pd.Index, tests: list[PairTest]) -> pd.DataFrame:
     n_bins = len(EDGES) - 1
     columns = {
         "first": first.repeat(n_bins),
@@ -139,4 +155,5 @@ def _histograms(first: pd.Index, second: pd.Index, counts: Floats) -> pd.DataFra
         "right": np.tile(EDGES[1:], len(first)),
     }
     names = ("n_first", "n_second", "n_other")
-    return pd.DataFrame(columns | dict(zip(names, counts.reshape(3, -1), strict=True)))
+    counts = np.hstack([np.empty((3, 0)), *(test.counts for test in tests)])
+    return pd.DataFrame(columns | dict(zip(names, counts, strict=True)))

@@ -1,11 +1,10 @@
 """Project the rows of two clusters on the line that tells them apart best."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from klaster.arrays import Flags, Floats, Ints
+from klaster.arrays import Floats, Ints
 from klaster.evidence.gaps.cloud import Cloud
+from klaster.evidence.gaps.valleys import Line
 from klaster.kernels.scatter import scatter
 
 # The pooled covariance leans towards a round one by at least these multiples of itself. Thin axes
@@ -14,22 +13,6 @@ _LEAST_LEAN = 0.05
 _LEAN_IF_CURVED = 10.0
 _TUBE_SHARE = 0.9
 _LEAST_CONTINUOUS_SHARE = 0.75
-
-
-class Line(NamedTuple):
-    """Rows along the line between two clusters, whose medians stand at 0 and 1.
-
-    `others` are rows of other clusters that lie as near the line as the pair's own do. Without
-    them, two cells of one cloud would show a neck where they meet. `shuffled` is None unless the
-    clusters differ on discrete columns.
-    """
-
-    positions: Floats
-    weights: Floats
-    is_second: Flags
-    others: Floats
-    other_weights: Floats
-    shuffled: Floats | None
 
 
 class Lines:

@@ -1,6 +1,7 @@
 """Look along the line between two clusters for a valley that is both deep and no accident."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betainc
@@ -15,6 +16,22 @@ _SMOOTHER = np.exp(-0.5 * np.arange(-3, 4) ** 2)
 _BETWEEN = slice(_BINS_BETWEEN, 2 * _BINS_BETWEEN)
 _NEAR = slice(_BINS_BETWEEN // 2, -_BINS_BETWEEN // 2)
 _LEAST_WINDOW_ROWS = 20
+
+
+class Line(NamedTuple):
+    """Rows along the line between two clusters, whose medians stand at 0 and 1.
+
+    `others` are rows of other clusters that lie as near the line as the pair's own do. Without
+    them, two cells of one cloud would show a neck where they meet. `shuffled` is None unless the
+    clusters differ on discrete columns.
+    """
+
+    positions: Floats
+    weights: Floats
+    is_second: Flags
+    others: Floats = np.empty(0)
+    other_weights: Floats = np.empty(0)
+    shuffled: Floats | None = None
 
 
 @dataclass(frozen=True)

@@ -265,4 +265,6 @@ def _outlying_rows(cloud: Cloud, partitions: dict[int, _Partition]) -> Any:
 def _verdict(gaps: Gaps, test: Significance | None) -> str:
     if gaps.n_groups > 1:
         return "separated"
-    return "continuous" if test and test.p_value <= LEVEL else "none"
+    # A continuum has no gaps, which cannot be said of clusters too small to be tested for one.
+    is_untested = gaps.pairs.empty and sum(map(len, gaps.groups)) > 1
+    return "continuous" if test and test.p_value <= LEVEL and not is_untested else "none"
