@@ -27,8 +27,9 @@ def assess(table, draws):
 
 
 def analyze(table, draws):
-    """Run the default analysis, but on every column: unnamed, a 0/1 column would only describe."""
-    return kl.analyze(table, columns=list(table), draws=draws)
+    """Run the default analysis, but name any column of two values, which would only describe."""
+    columns = list(table) if (table.nunique() == 2).any() else None
+    return kl.analyze(table, columns=columns, draws=draws)
 
 
 def mixture_choice(table):
@@ -51,6 +52,7 @@ def on_noise(case, routes=(assess, analyze), draws=19):
         row[route.__name__] = found.verdict == "separated"
         if route is analyze:
             row["column_named"] = bool(found.columns_with_gaps)
+            row["column_idle"] = "idle" in set(found.intake.roles.table["reason"])
     return row
 
 

@@ -26,7 +26,7 @@ class Agreement:
     adjusted_rand
         1 for the same grouping under any names, and about 0 for unrelated ones.
     explained
-        For each `grouping` ("labels", "other") and `target` ("data", "outcome") that was given:
+        For each `grouping` ("labels", "against") and `target` ("data", "outcome") that was given:
         the `explained` share of its scatter, the `random_mean` and the 95th percentile
         `random_high` of that share over random groupings of the same sizes, and `share_as_good`,
         the share of them that explain as much. That is a p-value only for a grouping made
@@ -40,7 +40,7 @@ class Agreement:
 
 def agreement(
     labels: Any,
-    other: Any,
+    against: Any,
     X: Any = None,
     *,
     outcome: Any = None,
@@ -52,7 +52,7 @@ def agreement(
 
     Parameters
     ----------
-    labels, other
+    labels, against
         Each row's group in the two groupings.
     X
         Rows x columns whose scatter the groupings should explain.
@@ -66,7 +66,7 @@ def agreement(
         Fixes the random groupings.
     """
     n_rows = len(labels)
-    first, second = as_groups(labels, n_rows), as_groups(other, n_rows)
+    first, second = as_groups(labels, n_rows), as_groups(against, n_rows)
     draws, seed = as_count("draws", draws), as_count("seed", seed, 0)
     counts = as_weights(weights, n_rows) * ((first.codes >= 0) & (second.codes >= 0))
     shape = len(first.names), len(second.names)
@@ -86,7 +86,7 @@ def agreement(
             values = as_matrix(data, allow_missing=True).values
             if len(values) != n_rows:
                 raise KlasterError(f"The {target} has {len(values)} rows, and the labels {n_rows}.")
-            for grouping, codes in (("labels", first.codes), ("other", second.codes)):
+            for grouping, codes in (("labels", first.codes), ("against", second.codes)):
                 found = _beside_random(values[kept], codes[kept], counts[kept], draws, seed)
                 shares.append((grouping, target, *found))
     columns = ["grouping", "target", "explained", "random_mean", "random_high", "share_as_good"]

@@ -68,7 +68,7 @@ def significance(
     *,
     metric: str = "euclidean",
     weights: Any = None,
-    **options: Any,
+    **metric_options: Any,
 ) -> Significance:
     """Test the clusters against normal clouds with exactly the data's covariance.
 
@@ -87,16 +87,16 @@ def significance(
         The number of clouds.
     seed
         Fixes the clouds and the sample.
-    metric, **options
+    metric, **metric_options
         As in `distances`. Another metric is tested on its principal coordinates, and a table
         with categories against itself with each column shuffled.
     weights
         Case weights. The sample size is still the number of rows.
     """
-    space, seed = as_space(X, metric, **options), as_count("seed", seed, 0)
+    space, seed = as_space(X, metric, **metric_options), as_count("seed", seed, 0)
     counts = as_weights(weights, space.n_rows)
     rows = shuffled_rows(space, counts, seed)
-    original = original_of(X, space, options)
+    original = original_of(X, space, metric_options)
     found = monte_carlo(space, counts, rows, original, as_ks(k), draw_method(method), draws, seed)
     if found is None:
         raise KlasterError(

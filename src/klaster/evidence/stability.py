@@ -121,7 +121,7 @@ def stability(
     resamples: int = 20,
     weights: Any = None,
     seed: int = 0,
-    **options: Any,
+    **metric_options: Any,
 ) -> pd.Series:
     """Return each cluster's mean Jaccard overlap with its best match over resamples of the rows.
 
@@ -137,7 +137,7 @@ def stability(
     method
         What made the clusters: "kmeans", a linkage or a divisive method. K-means stands in for
         "two_step" and "mixture".
-    metric, **options
+    metric, **metric_options
         As in `distances`.
     resamples
         How many to cluster. Each holds 63% of the rows, or of 2,000 if there are more.
@@ -146,7 +146,7 @@ def stability(
     seed
         Fixes the resamples.
     """
-    space = as_space(X, metric, **options)
+    space = as_space(X, metric, **metric_options)
     k = len(as_groups(labels, space.n_rows).names)
     if not isinstance(method, str):
         raise KlasterError("Name the method that made the clusters, such as 'kmeans' or 'ward'.")

@@ -30,7 +30,7 @@ class Paths:
 
         others = np.concatenate(run_blocks(nearest, len(points), _BLOCK_ROWS))
         self.links = np.array([np.arange(len(points)).repeat(count), others])
-        self.is_mutual = (others.reshape(-1, count)[others].T == self.links[0]).any(axis=0)
+        self.is_mutual = (self.links[0] == others.reshape(-1, count)[others].T).any(axis=0)
         self.lengths = np.linalg.norm(np.subtract(*points[self.links]), axis=1)
 
     def between(self, codes: Ints, first: int, second: int) -> Line | None:

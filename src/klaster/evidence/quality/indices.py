@@ -90,7 +90,7 @@ def quality(
     weights: Any = None,
     pair_rows: int | None = None,
     seed: int = 0,
-    **options: Any,
+    **metric_options: Any,
 ) -> Quality:
     """Compute every index of a partition, and describe each cluster.
 
@@ -100,7 +100,7 @@ def quality(
         Rows x columns, used as given, or a distance matrix with ``metric="precomputed"``.
     labels
         Each row's cluster. A row with -1 or no label is left out.
-    metric, **options
+    metric, **metric_options
         As in `distances`. Under a metric that is not Euclidean, centres are those of the
         principal coordinates and the exemplar is the medoid.
     weights
@@ -111,7 +111,7 @@ def quality(
     seed
         Fixes that sample.
     """
-    space = as_space(X, metric, **options)
+    space = as_space(X, metric, **metric_options)
     groups, counts = as_groups(labels, space.n_rows), as_weights(weights, space.n_rows)
     is_used = (groups.codes >= 0) & (counts > 0)
     if not is_used.any():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Floats, Ints
+from klaster.arrays import Flags, Floats, Ints
 from klaster.errors import KlasterError, as_count
 from klaster.evidence.gaps.cloud import GAP_ROWS, Cloud, make_cloud
 from klaster.evidence.gaps.groups import Gaps, find_gaps, remote_clusters
@@ -33,7 +33,7 @@ class Assessment:
     ----------
     verdict
         "separated": gaps lie between groups. "continuous": the data are not one normal cloud,
-        but have no gaps. "none": no evidence of clusters.
+        but have no gaps. "none": no evidence of clusters, or too few rows to look for gaps.
     k
         The number of clusters in the partition that the verdict is about.
     gaps
@@ -117,7 +117,7 @@ def assess(
     labels: Any = None,
     metric: str = "euclidean",
     weights: Any = None,
-    **options: Any,
+    **metric_options: Any,
 ) -> Assessment:
     """Say whether the rows fall into real groups, and into how many.
 
@@ -135,14 +135,15 @@ def assess(
         Fixes the samples, starts and draws.
     labels
         A partition of your own, for the verdict to be about.
-    metric, **options
+    metric, **metric_options
         As in `distances`. Under another metric, the principal coordinates are assessed.
     weights
         Case weights. The sample size is still the number of rows.
     """
-    space, seed = as_space(X, metric, **options), as_count("seed", seed, 0)
+    space, seed = as_space(X, metric, **metric_options), as_count("seed", seed, 0)
     counts, method = as_weights(weights, space.n_rows), draw_method(method)
-    rows, original = shuffled_rows(space, counts, seed)[:GAP_ROWS], original_of(X, space, options)
+    rows = shuffled_rows(space, counts, seed)[:GAP_ROWS]
+    original = original_of(X, space, metric_options)
     values = coordinates(space.take(rows), counts[rows])
     cloud = make_cloud(space, counts, rows, original, seed)
     ks = as_ks(k)
@@ -254,12 +255,12 @@ def _weigh(
     return Assessment(verdict, k, by_k[k], test, criteria, choices, k, by_k, cloud, weights)
 
 
-def _outlying_rows(cloud: Cloud, partitions: dict[int, _Partition]) -> Any:
+def _outlying_rows(cloud: Cloud, partitions: dict[int, _Partition]) -> Flags:
     flags = [
         np.append(remote_clusters(cloud, each.codes, each.sizes), False)[each.codes]
         for each in partitions.values()
     ]
-    return np.any(flags, axis=0)
+    return np.asarray(np.any(flags, axis=0))
 
 
 def _verdict(gaps: Gaps, test: Significance | None) -> str:

@@ -184,5 +184,5 @@ def _explained(agreements: dict[str, Agreement], other_name: str | None) -> pd.D
 
     parts = [part(found, "labels", method) for method, found in agreements.items()]
     if other_name:
-        parts.append(part(next(iter(agreements.values())), "other", other_name))
+        parts.append(part(next(iter(agreements.values())), "against", other_name))
     return pd.concat(parts).sort_values("target", kind="stable", ignore_index=True)
