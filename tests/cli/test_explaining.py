@@ -138,6 +138,20 @@ def test_outliers_ranks_planted_accounts_first_and_finds_their_ring():
     assert (rows.index[-1], len(rows), results["rows_used"]) == ("A8", 20_000, 19_999)
 
 
+def test_rows_come_in_the_format_asked_for_and_settings_are_the_librarys_keywords():
+    _, results = run("map penguins.csv --no-arrows --format parquet")
+    assert results["settings"] == {"arrows": False}
+    assert pd.read_parquet("out/coordinates.parquet").pc_1.count() == 342
+
+
+def test_many_rows_with_gaps_bring_the_way_to_keep_them():
+    PENGUINS.assign(tag=np.where(np.arange(344) % 5, np.arange(344) % 7 / 2, np.nan)).to_csv(
+        "t.csv", index=False
+    )
+    assert "add --missing impute" in run("variables t.csv")[0]
+    assert run("variables t.csv --missing impute")[1]["rows_used"] >= 342
+
+
 def test_groups_may_be_true_and_false():
     PENGUINS.assign(is_gentoo=PENGUINS.species == "Gentoo").to_csv("t.csv", index=False)
     assert run("outliers t.csv --groups is_gentoo")[1]["rows_used"] == 342

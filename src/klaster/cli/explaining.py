@@ -12,6 +12,12 @@ Missing = Annotated[Text, option(PREPARING, "HOW", "drop such rows (the default)
 Unscaled = Annotated[
     Text, option(PREPARING, "NAME", "none (the default), or any of analyze's, such as auto or log.")
 ]
+_ROW_FILES = {
+    "discriminant": "classified",
+    "map": "coordinates",
+    "outliers": "outliers",
+    "variables": "scores",
+}
 
 
 def explain(
@@ -22,14 +28,21 @@ def explain(
     from klaster.workflows.analysis.recipe import command_line
     from klaster.workflows.results import write_results
 
-    destination = Destination(output, source.file, command)
-    options = {
+    stem = _ROW_FILES.get(command)
+    destination = Destination(output, source.file, command, tables=[stem] if stem else [])
+    flags = {
         name: value
         for name, value in (keywords(source) | given).items()
         if value is not None and value is not False and (name, value) != ("seed", 0)
     }
-    outcome = workflow(**options)
-    document = outcome.document(command_line(command, options.pop("file").name, options))
-    headlines = {**outcome.headlines, "settings": options}
-    results = {"results.json": lambda path: write_results(document, path, headlines)}
-    destination.publish(document, {**outcome.files, **results})
+    del flags["file"]
+    # The flag --no-arrows is the keyword arrows=False.
+    settings = {name.removeprefix("no_"): name[:3] != "no_" and flags[name] for name in flags}
+    outcome = workflow(source.file, **settings)
+    document = outcome.document(command_line(command, source.file.name, flags))
+    headlines = {**outcome.headlines, "settings": settings}
+    files = {"results.json": lambda path: write_results(document, path, headlines)}
+    if stem and (rows := outcome.rows):
+        destination.check_room(rows.rows.source)
+        files[destination.table_name(stem, rows.rows.source.form)] = rows.write
+    destination.publish(document, {**files, **outcome.files})

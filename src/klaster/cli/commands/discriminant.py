@@ -10,7 +10,7 @@ from klaster.cli.options import (
     Input,
     Names,
     Number,
-    Output,
+    RowsOutput,
     Seed,
     Text,
     Variables,
@@ -40,7 +40,7 @@ class Options:
     seed: Seed = 0
 
 
-def discriminant(source: Input, options: Options, variables: Variables, output: Output) -> None:
+def discriminant(source: Input, options: Options, variables: Variables, output: RowsOutput) -> None:
     """Find how known groups differ, and a rule that assigns rows to them."""
     from klaster.workflows.explaining.discriminant import run_discriminant
 

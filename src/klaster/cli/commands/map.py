@@ -11,7 +11,7 @@ from klaster.cli.options import (
     Input,
     Names,
     Number,
-    Output,
+    RowsOutput,
     Seed,
     Text,
     Variables,
@@ -50,7 +50,7 @@ class Options:
     seed: Seed = 0
 
 
-def map(source: Input, options: Options, variables: Variables, output: Output) -> None:
+def map(source: Input, options: Options, variables: Variables, output: RowsOutput) -> None:
     """Draw the rows on two axes, and write their coordinates."""
     from klaster.workflows.explaining.mapping import run_map
 

@@ -9,7 +9,7 @@ from klaster.cli.options import (
     Categorical,
     Count,
     Input,
-    Output,
+    RowsOutput,
     Seed,
     Text,
     Variables,
@@ -34,7 +34,7 @@ class Options:
     seed: Seed = 0
 
 
-def outliers(source: Input, options: Options, variables: Variables, output: Output) -> None:
+def outliers(source: Input, options: Options, variables: Variables, output: RowsOutput) -> None:
     """Rank the rows by how unusual they are, with the variables that make them so."""
     from klaster.workflows.explaining.outliers import run_outliers
 

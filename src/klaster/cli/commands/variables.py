@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from klaster.cli.explaining import Missing, Unscaled, explain
-from klaster.cli.options import Count, Input, Output, Seed, Text, Variables, keywords, option
+from klaster.cli.options import Count, Input, RowsOutput, Seed, Text, Variables, keywords, option
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Options:
     seed: Seed = 0
 
 
-def variables(source: Input, options: Options, chosen: Variables, output: Output) -> None:
+def variables(source: Input, options: Options, chosen: Variables, output: RowsOutput) -> None:
     """Group and factor the columns, and write each row's factor scores."""
     from klaster.workflows.explaining.variables import run_variables
 

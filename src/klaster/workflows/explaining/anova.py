@@ -17,15 +17,13 @@ from klaster.explain.profiles.descriptives import mean_intervals
 from klaster.report.document import Block, Chart, Column, Folded, Table, Text
 from klaster.tables.preparation.clues import earlier_results
 from klaster.tables.reading.options import ReadOptions
-from klaster.workflows.explaining.outcome import Headings, Outcome, of_file, textbook
+from klaster.workflows.explaining.outcome import SIGNIFICANT, Headings, Outcome, P, of_file, with_p
 from klaster.workflows.explaining.rows import reading_notes
 from klaster.workflows.reading import all_but, read_aloud
 
 _MOST_COMPARED_LEVELS = 12
 _MOST_LINES = 10
 _UNEQUAL_SDS = 2.0
-_SIGNIFICANT = 0.05
-_P = Column("p", "p")
 _MEANS = {"n": "Rows", "mean": "Mean", "sd": "SD", "ci_low": "95% from", "ci_high": "to"}
 
 
@@ -34,27 +32,23 @@ def run_anova(
     response: str,
     factors: list[str],
     ss_type: str = "3",
-    no_interactions: bool = False,
+    interactions: bool = True,
     weights: str | None = None,
     **reading: Any,
 ) -> Outcome:
     """Analyse the variance of `response`. The options are those of `klaster.anova`."""
     source = read_aloud(file, ReadOptions(**reading), all_but([response, *factors, weights]))
-    table, interactions = source.numbered, not no_interactions
+    table = source.numbered
     counts = None if weights is None else table[choose("column", weights, table.columns)].fillna(0)
     cells = tabulate(table, response, factors, counts)
     terms, means = anova_from(cells, ss_type, interactions), _level_means(cells)
     made = [str(name) for name in cells.factors if name in earlier_results(list(table.columns))]
     gaps = len(table) - cells.n_rows
     kind = {"1": "I", "2": "II", "3": "III"}.get(ss_type, ss_type.upper())
-    account = (
-        f"{counted(cells.n_rows, 'row was', 'rows were')} used, with type {kind} sums of squares."
-        + (
-            f" {counted(gaps, 'row')} lacked a value{' or a weight' * bool(weights)}."
-            if gaps
-            else ""
-        )
-    )
+    used = counted(cells.n_rows, "row was", "rows were")
+    account = f"{used} used, with type {kind} sums of squares."
+    if gaps:
+        account += f" {counted(gaps, 'row')} lacked a value{' or a weight' * bool(weights)}."
     return Outcome(
         of_file(
             f"Analysis of variance of {cells.response}", source.path.name if source.path else ""
@@ -67,7 +61,6 @@ def run_anova(
         },
         [Text(account, brief=True), *reading_notes(source)],
         {"response": cells.response, "factors": cells.factors, "rows_used": cells.n_rows},
-        {},
     )
 
 
@@ -84,7 +77,7 @@ def _effects(
     cells: Cells, terms: pd.DataFrame, means: pd.DataFrame, interactions: bool, made: list[str]
 ) -> Iterator[Block]:
     effects, explained = terms.iloc[:-1], 1 - terms["eta_squared"].iloc[-1]
-    clear = effects[effects["p"] < _SIGNIFICANT].sort_values("ss", ascending=False)
+    clear = effects[effects["p"] < SIGNIFICANT].sort_values("ss", ascending=False)
     subject = "The factors explain" if len(cells.factors) > 1 else f"{cells.factors[0]} explains"
     yield Text(f"{subject} {percent(explained)} of the variance of {cells.response}.", "lead", True)
     if made:
@@ -109,7 +102,7 @@ def _effects(
         "df": "df",
         "mean_square": "Mean square",
         "f": "F",
-        "p": _P,
+        "p": P,
         "eta_squared": Column("Share (η²)", "percent"),
         "partial_eta_squared": Column("Partial η²", "percent"),
     }
@@ -117,7 +110,7 @@ def _effects(
         "A term such as a:b asks whether the effect of a depends on b. With unequal cells, the "
         "shares of types II and III need not add up to the whole."
     )
-    yield _with_p(Table("anova", "Terms", terms, reading, columns=columns, brief=True), bool(made))
+    yield with_p(Table("anova", "Terms", terms, reading, columns=columns, brief=True), bool(made))
     spec = charts.bars.spec(terms["eta_squared"], "Share of the variance", percent=True)
     yield Chart("shares", "Each term's share", spec)
     yield from _welch(cells, means, bool(made))
@@ -135,11 +128,11 @@ def _welch(cells: Cells, means: pd.DataFrame, is_circular: bool) -> Iterator[Blo
             brief=True,
         )
     reading = "Each factor alone, without assuming that its levels have equal variances."
-    columns: Headings = {"f": "F", "df": "df", "df_residual": "Residual df", "p": _P}
+    columns: Headings = {"f": "F", "df": "df", "df_residual": "Residual df", "p": P}
     table = Table(
         "welch", "Welch's test", welch_from(cells), reading, columns=columns, brief=is_unequal
     )
-    yield _with_p(table, is_circular)
+    yield with_p(table, is_circular)
 
 
 def _means(cells: Cells, means: pd.DataFrame) -> Iterator[Block]:
@@ -187,11 +180,7 @@ def _comparisons(cells: Cells, interactions: bool, is_circular: bool) -> Iterato
         "se": "SE",
         "ci_low": "95% from",
         "ci_high": "to",
-        "p": _P,
+        "p": P,
     }
     reading = "The first level less the second, adjusted for any other factors."
-    yield _with_p(Table("tukey", "Pairs of levels", pairs, reading, columns=columns), is_circular)
-
-
-def _with_p(table: Table, is_circular: bool) -> Table:
-    return textbook(table) if is_circular else table
+    yield with_p(Table("tukey", "Pairs of levels", pairs, reading, columns=columns), is_circular)

@@ -17,11 +17,11 @@ from klaster.tables.preparation.fitted import Preparation
 from klaster.workflows.explaining.discriminant_sections import sections
 from klaster.workflows.explaining.outcome import Outcome, of_file
 from klaster.workflows.explaining.rows import (
+    AddedRows,
     account,
     group_column,
     load_complete,
     plain_columns,
-    rows_file,
 )
 from klaster.workflows.model.building import discriminant_model
 from klaster.workflows.model.model import Model
@@ -67,7 +67,8 @@ def run_discriminant(
             "validated_accuracy": found.validated_accuracy,
             "notes": found.notes,
         },
-        rows_file("classified", rows, added) | {"model.json": _model(found, preparation).save},
+        AddedRows(rows, added),
+        {"model.json": _model(found, preparation).save},
     )
 
 

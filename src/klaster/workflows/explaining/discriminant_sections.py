@@ -9,12 +9,10 @@ from klaster import charts
 from klaster.charts.wording import counted, number, p_phrase, percent, series
 from klaster.explain.discriminant.result import DiscriminantAnalysis
 from klaster.report.document import Block, Chart, Column, Fact, Facts, Folded, Table, Text
-from klaster.workflows.explaining.outcome import Headings, textbook, titled
+from klaster.workflows.explaining.outcome import SIGNIFICANT, Headings, P, titled, with_p
 
-_SIGNIFICANT = 0.05
 _BOX_SIGNIFICANT = 0.001  # the test is so sensitive that this is the customary level
 _MOST_MISSED = 50
-_P = Column("p", "p")
 _WILKS = Column("Wilks' λ", "mixed")
 
 
@@ -98,7 +96,7 @@ def _functions(found: DiscriminantAnalysis, is_clusters: bool, seed: int) -> Ite
     if len(found.steps) and not is_clusters:
         yield Text("The variables were chosen for their differences, so p is too small.", "note")
     elif not is_circular and functions["p"].notna().all():
-        count = int((functions["p"] < _SIGNIFICANT).cumprod().sum())
+        count = int((functions["p"] < SIGNIFICANT).cumprod().sum())
         total = counted(len(functions), "function")
         yield Text(f"Bartlett's test finds {count} of the {total} to be beyond chance.")
     columns: Headings = {
@@ -108,19 +106,24 @@ def _functions(found: DiscriminantAnalysis, is_clusters: bool, seed: int) -> Ite
         "wilks_lambda": _WILKS,
         "chi_square": "χ²",
         "df": "df",
-        "p": _P,
+        "p": P,
     }
     reading = "Each lambda and its test cover that function and all later ones. Near 0 is strong."
     named = titled(functions.T, "Function").T.astype(functions.dtypes)
     table = Table("functions", "Canonical functions", named, reading, columns=columns, brief=True)
-    yield textbook(table) if is_circular else table
+    yield with_p(table, is_circular)
     reading = "Each group's mean score on each function."
     yield Table("centroids", "Group centroids", titled(found.centroids, "Function"), reading)
 
 
 def _variables(found: DiscriminantAnalysis, is_clusters: bool) -> Iterator[Block]:
     if len(found.steps):
-        yield Text(f"Stepwise selection kept {series(found.coefficients.index, 12)}.", brief=True)
+        entered = found.steps["variable"].drop_duplicates()
+        kept = entered[entered.isin(found.coefficients.index)]
+        share = f"{len(kept)} of {counted(len(found.variables), 'variable')}"
+        yield Text(
+            f"Stepwise selection kept {share}, in this order: {series(kept, 12)}.", brief=True
+        )
         columns: Headings = {
             "variable": "Variable",
             "entered": "Entered",
@@ -140,10 +143,10 @@ def _variables(found: DiscriminantAnalysis, is_clusters: bool) -> Iterator[Block
         titled(found.standardized_coefficients, "Function"),
         "What each variable adds, given the others. Correlated variables share their weight.",
     )
-    columns = {"status": "Status", "wilks_lambda": _WILKS, "f": "F", "p": _P}
+    columns = {"status": "Status", "wilks_lambda": _WILKS, "f": "F", "p": P}
     alone = Table("variables", "Tests of equal group means", found.variables, columns=columns)
     means = Table("means", "Group means", found.means.T, style="mixed")
-    yield Folded("Each variable alone", [textbook(alone) if is_clusters else alone, means])
+    yield Folded("Each variable alone", [with_p(alone, is_clusters), means])
 
 
 def _rule(found: DiscriminantAnalysis, is_clusters: bool) -> Iterator[Block]:
@@ -160,7 +163,7 @@ def _rule(found: DiscriminantAnalysis, is_clusters: bool) -> Iterator[Block]:
         "box_m",
         "Box's test",
         pd.DataFrame([vars(box)]),
-        columns={"m": "M", "chi_square": "χ²", "df": "df", "p": _P},
+        columns={"m": "M", "chi_square": "χ²", "df": "df", "p": P},
     )
     raw = titled(_with_constants(found.coefficients, found.constants), "Function")
     fisher = _with_constants(found.classification_coefficients, found.classification_constants)
@@ -173,7 +176,7 @@ def _rule(found: DiscriminantAnalysis, is_clusters: bool) -> Iterator[Block]:
             "classification", "Fisher's classification functions", fisher, reading, style="mixed"
         ),
         Table("costs", "Costs", costs, "Of putting a row of one group (down) in another (across)."),
-        textbook(box_table) if is_clusters else box_table,
+        with_p(box_table, is_clusters),
     ]
     yield Folded("Coefficients, costs and Box's test", tables)
 

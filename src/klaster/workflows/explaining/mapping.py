@@ -16,12 +16,12 @@ from klaster.report.document import Block, Chart, Column, Folded, Table, Text
 from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.explaining.outcome import Outcome, of_file
 from klaster.workflows.explaining.rows import (
+    AddedRows,
     account,
     group_column,
     load,
     narrowed,
     plain_columns,
-    rows_file,
 )
 
 _TITLES = {
@@ -52,8 +52,8 @@ def run_map(
     groups: str | None = None,
     axes: list[str] | None = None,
     n_axes: int = 2,
-    no_arrows: bool = False,
-    no_row_labels: bool = False,
+    arrows: bool = True,
+    row_labels: bool | None = None,
     density: bool = False,
     seed: int = 0,
     **options: Any,
@@ -85,9 +85,8 @@ def run_map(
         weights=rows.weights,
         seed=seed,
     )
-    looks: dict[str, Any] = {"arrows": not no_arrows, "density": density, "seed": seed}
-    looks |= {"row_labels": False} if no_row_labels else {}
-    spec = charts.map.spec(found, labels, axes=shown or None, **looks)
+    looks: dict[str, Any] = {"arrows": arrows, "row_labels": row_labels, "density": density}
+    spec = charts.map.spec(found, labels, axes=shown or None, seed=seed, **looks)
     return Outcome(
         of_file(_TITLES[method], rows.intake.file),
         counted(len(found.coordinates), "row"),
@@ -98,9 +97,11 @@ def run_map(
             ],
             "The axes": _axes(found, labels),
         },
-        account(rows, None if labels is None else labels.name),
+        account(
+            rows, None if labels is None else labels.name, can_impute=method not in _PREPARATIONS
+        ),
         {"method": method, "rows_used": len(found.coordinates), "stress": found.stress},
-        rows_file("coordinates", rows, found.coordinates),
+        AddedRows(rows, found.coordinates),
     )
 
 

@@ -1,7 +1,7 @@
 """What each of these workflows hands back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,12 @@ import numpy as np
 import pandas as pd
 
 from klaster.report.document import Block, Column, Command, Document, Section, Table, Text
+from klaster.workflows.explaining.rows import AddedRows
 
 Headings = dict[Any, str | Column]
+
+SIGNIFICANT = 0.05
+P = Column("p", "p")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Outcome:
         What was done to the data.
     headlines
         The figures that open results.json.
+    rows
+        The input's rows with the columns that were found, if there are any.
     files
         A writer for each further file, by its name.
     """
@@ -36,7 +42,8 @@ class Outcome:
     sections: Mapping[str, Iterable[Block]]
     account: Sequence[Block]
     headlines: Mapping[str, Any]
-    files: Mapping[str, Callable[[Path], None]]
+    rows: AddedRows | None = None
+    files: Mapping[str, Callable[[Path], None]] = field(default_factory=dict)
 
     def document(self, command: str) -> Document:
         """Return the report, which ends with the `command` that repeats it."""
@@ -51,8 +58,10 @@ def finite(value: float | None) -> float | None:
     return float(value) if value is not None and np.isfinite(value) else None
 
 
-def textbook(table: Table) -> Table:
-    """Show a table's `p` as `p_textbook`: what other tools print, though it is not valid here."""
+def with_p(table: Table, is_circular: bool) -> Table:
+    """Show a circular test's `p` as `p_textbook`: what other tools print, but not valid."""
+    if not is_circular:
+        return table
     headed = {
         "p_textbook" if key == "p" else key: value for key, value in (table.columns or {}).items()
     }

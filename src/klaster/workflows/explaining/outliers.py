@@ -19,11 +19,11 @@ from klaster.tables.preparation.fitting import SCALES
 from klaster.workflows.analysis.memory import RowsInMemory
 from klaster.workflows.explaining.outcome import Outcome, of_file
 from klaster.workflows.explaining.rows import (
+    AddedRows,
     account,
     group_column,
     load_complete,
     plain_columns,
-    rows_file,
 )
 
 _MOST_DRAWN = 30
@@ -54,15 +54,8 @@ def run_outliers(
     found = outliers(frame, labels, top=None, **settings)
     ranked = found.ranked.assign(reasons=reasons(found.ranked))
     found = replace(found, ranked=ranked)
-    added = pd.DataFrame(
-        {
-            "outlier_rank": ranked["rank"].array,
-            "outlier_score": ranked["score"].array,
-            "unusual": ranked["unusual"].array,
-            "outlier_ring": ranked["ring"].array,
-            "outlier_reasons": ranked["reasons"].array,
-        }
-    )
+    added = ranked[["rank", "score", "unusual", "ring", "reasons"]].add_prefix("outlier_")
+    added = added.rename(columns={"outlier_unusual": "unusual"})
     order = ranked["position"].to_numpy()
     return Outcome(
         of_file("Unusual rows", rows.intake.file),
@@ -73,7 +66,7 @@ def run_outliers(
         },
         [*account(rows, None if labels is None else labels.name), _method(found, labels)],
         {"rows_used": len(frame), "limit": found.limit, "n_unusual": found.n_unusual},
-        rows_file("outliers", rows, added.iloc[np.argsort(order)], order),
+        AddedRows(rows, added.iloc[np.argsort(order)], order),
     )
 
 

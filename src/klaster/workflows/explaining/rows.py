@@ -1,7 +1,7 @@
 """The rows of a file: loading them, accounting for them, and writing them back."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from klaster.tables.reading.source import Source
 from klaster.tables.writing.write import write_rows
 from klaster.workflows.analysis.loading import load_rows, split_options
 from klaster.workflows.analysis.memory import RowsInMemory
-from klaster.workflows.sections.cautions import left_out
+from klaster.workflows.sections.cautions import left_out, loses_many_rows
 
 _NOT_WORTH_TELLING = ("excluded", "not_named", "earlier_result")
 _NULLABLE = {"int64": "Int64", "bool": "boolean"}
@@ -74,32 +74,36 @@ def group_column(rows: RowsInMemory, name: str) -> pd.Series:
     return column.convert_dtypes() if column.dtype.kind == "f" else column
 
 
-def rows_file(
-    stem: str, rows: RowsInMemory, added: pd.DataFrame, order: Ints | None = None
-) -> dict[str, Callable[[Path], None]]:
-    """Return the writer of the input's rows with `added` columns, which the used rows fill.
+@dataclass(frozen=True)
+class AddedRows:
+    """The input's rows with `added` columns, which the used `rows` fill.
 
     With an `order` of the used rows, they come so, and then the others.
     """
-    source = rows.source
 
-    def write(path: Path) -> None:
+    rows: RowsInMemory
+    added: pd.DataFrame
+    order: Ints | None = None
+
+    def write(self, path: Path) -> None:
+        """Write every row, in the format that the path's suffix names."""
+        source, used = self.rows.source, self.rows.places
         everyone = np.arange(len(source.table))
         # Whole numbers and flags need types that can hold the unused rows' gaps.
-        holding = {name: _NULLABLE.get(str(dtype), dtype) for name, dtype in added.dtypes.items()}
-        filled = added.astype(holding).set_axis(rows.places).reindex(everyone)
-        if order is None:
-            return write_rows(source, filled, path)
-        places = np.append(rows.places[order], np.delete(everyone, rows.places))
-        return write_rows(source.take(places), filled.iloc[places], path)
-
-    return {f"{stem}.{source.form.format}": write}
+        kinds = {name: _NULLABLE.get(str(kind), kind) for name, kind in self.added.dtypes.items()}
+        filled = self.added.astype(kinds).set_axis(used).reindex(everyone)
+        if self.order is not None:
+            places = np.append(used[self.order], np.delete(everyone, used))
+            source, filled = source.take(places), filled.iloc[places]
+        write_rows(source, filled, path)
 
 
-def account(rows: RowsInMemory, groups: object = None) -> list[Block]:
+def account(rows: RowsInMemory, groups: object = None, *, can_impute: bool = True) -> list[Block]:
     """Account for every row and column."""
     intake = rows.intake
     blocks: list[Block] = [Text(" ".join(_sentences(rows, groups)), brief=True)]
+    if can_impute and loses_many_rows(intake):
+        blocks.append(Text("To keep the rows with gaps, add --missing impute.", "note", brief=True))
     if intake.roles:
         roles = intake.roles.table
         uses = roles["role"].map(_USES).fillna("not used")

@@ -15,7 +15,7 @@ from klaster.explain.variables.groups import groups_from, variable_tree
 from klaster.report.document import Block, Chart, Column, Fact, Facts, Folded, Table, Text
 from klaster.tables.inputs import as_matrix
 from klaster.workflows.explaining.outcome import Headings, Outcome, finite, of_file, titled
-from klaster.workflows.explaining.rows import account, load_complete, plain_columns, rows_file
+from klaster.workflows.explaining.rows import AddedRows, account, load_complete, plain_columns
 
 _METHODS = {
     "principal": "principal components",
@@ -62,7 +62,7 @@ def run_variables(
             "fit": {name: finite(value) for name, value in vars(found.fit).items()},
             "representatives": representatives,
         },
-        rows_file("scores", rows, found.scores),
+        AddedRows(rows, found.scores),
     )
 
 
@@ -164,16 +164,11 @@ def _groups(correlations: Correlations, groups: pd.DataFrame) -> Iterator[Block]
     )
     yield Chart("dendrogram", "The tree of the variables", spec, reading)
     groups = groups.assign(group=groups["group"] + 1)
-    members = groups.reset_index().groupby("group")["variable"]
-    summary = {
-        "representative": groups[groups["representative"]]
-        .reset_index()
-        .set_index("group")["variable"],
-        "members": members.agg(series),
-    }
+    chosen = groups[groups["representative"]].reset_index().set_index("group")["variable"]
+    members = groups.reset_index().groupby("group")["variable"].agg(series)
     reading = "A representative follows its own group most closely, and the others least."
     columns: Headings = {"representative": "Representative", "members": "Members"}
-    table = pd.DataFrame(summary).sort_index()
+    table = pd.DataFrame({"representative": chosen, "members": members}).sort_index()
     yield Table("groups", "Groups", table, reading, columns=columns, brief=True)
     ks = sorted({k, *range(2, min(len(groups), _MOST_CUTS) + 1)})
     cuts = (

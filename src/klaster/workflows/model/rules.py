@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from klaster.arrays import Floats, Ints
+from klaster.explain.discriminant.rule import NormalRule
 from klaster.kernels.partitions.rows import nearest_centres
-from klaster.partitions.gaussians import Gaussians
 from klaster.partitions.prototypes import Prototypes
 from klaster.partitions.ruler import Ruler
 
@@ -60,15 +60,17 @@ class Normals:
 
     def posterior(self, rows: Floats) -> Floats:
         """Return rows by distributions: the probability that the row came from each."""
-        with np.errstate(divide="ignore"):  # a prior of 0 rules its group out
-            return Gaussians(self.shares, self.points, self.covariances).posterior(rows)
+        return self._rule().posterior(rows)
 
     def predict(self, rows: Floats, ruler: Ruler | None = None) -> Ints:
         """Return each row's label. The covariances take the place of a metric."""
-        posterior = self.posterior(rows)
-        merits = posterior if self.costs is None else -posterior @ self.costs
-        labels: Ints = self.labels[merits.argmax(axis=1)]
-        return labels
+        return self.labels[self._rule().decide(self.posterior(rows))]
+
+    def _rule(self) -> NormalRule:
+        is_shared = (self.covariances == self.covariances[0]).all()
+        costs = 1 - np.eye(len(self.shares)) if self.costs is None else self.costs
+        covariances = self.covariances[:1] if is_shared else self.covariances
+        return NormalRule(self.shares, self.points, covariances, costs)
 
 
 Rule = Centres | Prototypes | Normals
