@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from klaster.evidence.discreteness import is_discrete, step
 from klaster.evidence.gaps.cloud import Cloud
-from klaster.evidence.gaps.discreteness import is_discrete, step
 from klaster.evidence.gaps.lines import Lines
 from klaster.evidence.gaps.valleys import dip_p, dip_test
 from klaster.kernels.evidence.dip import dip

@@ -258,3 +258,13 @@ def test_long_groups_side_by_side_are_not_bridged():
 @pytest.mark.parametrize("column", [[0, 0.1, 10], [0, 0.1, 10, 10.1], [0, 0.1, 0.2, 9, 9.1, 9.2]])
 def test_clusters_too_small_to_show_a_gap_are_no_continuum(column):
     assert assess(np.c_[column, np.power(column, 1.1)]).verdict == "none"
+
+
+@pytest.mark.parametrize("repeats", [20, np.arange(90) % 9 + 1])
+def test_records_that_are_listed_many_times_make_no_groups(repeats):
+    noise = np.random.default_rng(0).normal(size=(90, 3)).round(2).repeat(repeats, axis=0)
+    found = kl.analyze(noise, draws=19)
+    assert (found.verdict, found.columns_with_gaps) == ("none", [])
+    assert kl.significance(noise, draws=19).n_rows == 90
+    grouped = assess(three_groups(90)[0].repeat(repeats, axis=0))
+    assert (grouped.verdict, grouped.k) == ("separated", 3)

@@ -65,7 +65,7 @@ def agreement(
     seed
         Fixes the random groupings.
     """
-    n_rows = len(labels)
+    n_rows = np.size(labels)
     first, second = as_groups(labels, n_rows), as_groups(against, n_rows)
     draws, seed = as_count("draws", draws), as_count("seed", seed, 0)
     counts = as_weights(weights, n_rows) * ((first.codes >= 0) & (second.codes >= 0))
@@ -76,6 +76,8 @@ def agreement(
         raise KlasterError(f"{shape[0]} and {shape[1]} groups are too many: are these identifiers?")
     kept = counts > 0
     cells = cross_counts(first.codes, second.codes, shape, counts)
+    if outcome is not None and np.ndim(outcome) != 1:
+        raise KlasterError(f"Give the outcome as one number for each of the {n_rows} rows.")
     targets = {
         "data": X,
         "outcome": None if outcome is None else pd.DataFrame({"outcome": outcome}),

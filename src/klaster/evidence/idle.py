@@ -15,12 +15,14 @@ from klaster.evidence.gaps.cloud import make_cloud
 from klaster.evidence.gaps.columns import gapped_columns
 from klaster.evidence.gaps.groups import find_gaps
 from klaster.evidence.original import Original
+from klaster.evidence.sampling import without_copies
 from klaster.kernels.threads import run_tasks, single_threaded_blas
 from klaster.tables.preparation.fitted import Preparation
 from klaster.trees.linkage import grow
 from klaster.trees.space import as_space
 
-_LEVEL = 0.01
+_RELATED_P = 0.01
+_GAP_P = 0.002
 _LEAST_ROWS = 20
 _MOST_ROWS = 5_000
 _MOST_COLUMNS = 200
@@ -34,15 +36,17 @@ def idle_columns(preparation: Preparation, values: Floats, weights: Floats) -> l
     `values` and `weights` are a sample of the used rows, as the preparation reads them, in an
     order that does not depend on the table's. Only the default preparation is questioned.
     """
-    n_rows, n_columns = values.shape
-    if not (_is_default(preparation) and n_rows >= _LEAST_ROWS and 1 < n_columns <= _MOST_COLUMNS):
+    if not (_is_default(preparation) and 1 < values.shape[1] <= _MOST_COLUMNS):
         return []
-    rows = np.random.default_rng(0).permutation(n_rows)[:_MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS]
+    rows, weights = without_copies(values, rows, weights)
+    if len(rows) < _LEAST_ROWS:
+        return []
     values, weights = values[rows], weights[rows]
     is_active = _related(preparation.apply(values))
     if not is_active.all():
         unrelated = np.flatnonzero(~is_active)
-        is_active[unrelated[gapped_columns(values[:, unrelated], weights, 0, _LEVEL)]] = True
+        is_active[unrelated[gapped_columns(values[:, unrelated], weights, 0, _GAP_P)]] = True
     if is_active.all() or not is_active.any():
         return []
     steps = tuple(preparation.scalings[place] for place in np.flatnonzero(is_active))
@@ -74,7 +78,7 @@ def _related(values: Floats) -> Flags:
     squares = (n_rows - 1) * correlations**2
     p = 2 * np.minimum(chdtrc(1, squares[:, 0, :, 0]), chdtrc(_DEGREES**2, squares.sum((1, 3))))
     np.fill_diagonal(p, 1)
-    is_related: Flags = p.min(axis=1) <= _LEVEL / (n_columns - 1)
+    is_related: Flags = p.min(axis=1) <= _RELATED_P / (n_columns - 1)
     return is_related
 
 

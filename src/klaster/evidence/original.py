@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Flags, Floats, Ints
-from klaster.evidence.gaps.discreteness import category_columns
 from klaster.explain.axes import NEGLIGIBLE
 from klaster.explain.maps.classical import principal_coordinates
 from klaster.kernels.threads import single_threaded_blas
@@ -38,7 +37,7 @@ class Original:
     @property
     def is_category(self) -> Flags:
         """Which columns hold categories."""
-        return category_columns(self.table)
+        return np.array([dtype.kind not in "fiu" for dtype in self.table.dtypes])
 
     def take(self, positions: Ints) -> "Original":
         """Keep the rows at `positions`."""

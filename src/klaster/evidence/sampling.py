@@ -3,8 +3,11 @@
 import numpy as np
 
 from klaster.arrays import Flags, Floats, Ints
+from klaster.evidence.discreteness import is_discrete
 from klaster.kernels.order import sort_rows, value_order
 from klaster.trees.space import Space
+
+_MOST_CHANCE_TWINS = 0.2
 
 
 def shuffled_rows(space: Space, weights: Floats, seed: int) -> Ints:
@@ -14,6 +17,34 @@ def shuffled_rows(space: Space, weights: Floats, seed: int) -> Ints:
     """
     order = np.arange(space.n_rows) if space.values is None else value_order(space.values, weights)
     return np.random.default_rng(seed).permutation(order[weights[order] > 0])
+
+
+def evidence_rows(space: Space, weights: Floats, most: int, seed: int) -> tuple[Ints, Floats]:
+    """Return up to `most` of the `shuffled_rows`, `without_copies`; and the weights of all rows."""
+    rows = shuffled_rows(space, weights, seed)[:most]
+    return (rows, weights) if space.values is None else without_copies(space.values, rows, weights)
+
+
+def without_copies(values: Floats, rows: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """Keep the first of equal `rows`, with the weight of all, if chance would not make them equal.
+
+    A record that is listed five times is one piece of evidence: counted as five, it would be a
+    small heap with gaps around it. Equal ratings or counts are no copies.
+    """
+    order, is_new = sort_rows(values[rows])
+    if is_new.all():
+        return rows, weights
+    starts = np.flatnonzero(is_new)
+    firsts = np.minimum.reduceat(order, starts)
+    twins = float(len(firsts))  # of a distinct row, were its measures independent
+    for column in values[rows[firsts]].T:
+        if twins > _MOST_CHANCE_TWINS and not is_discrete(column):
+            twins *= np.square(np.unique(column, return_counts=True)[1] / len(column)).sum()
+    if twins > _MOST_CHANCE_TWINS:
+        return rows, weights
+    summed = weights.copy()
+    summed[rows[firsts]] = np.add.reduceat(weights[rows[order]], starts)
+    return rows[np.sort(firsts)], summed
 
 
 def first_of_each(codes: Ints, quotas: Ints) -> Flags:

@@ -10,10 +10,10 @@ from scipy.special import betainc, betaln
 
 from klaster.arrays import Floats, Ints
 from klaster.errors import KlasterError, as_count
-from klaster.evidence.gaps.discreteness import shuffled
+from klaster.evidence.discreteness import shuffled
 from klaster.evidence.original import Original, coordinates, original_of, principal_axes
 from klaster.evidence.reclustering import as_ks, draw_method, residual_shares
-from klaster.evidence.sampling import count_distinct, shuffled_rows
+from klaster.evidence.sampling import count_distinct, evidence_rows
 from klaster.kernels.threads import run_tasks
 from klaster.tables.inputs import as_weights
 from klaster.trees.space import Space, as_space
@@ -95,7 +95,7 @@ def significance(
     """
     space, seed = as_space(X, metric, **metric_options), as_count("seed", seed, 0)
     counts = as_weights(weights, space.n_rows)
-    rows = shuffled_rows(space, counts, seed)
+    rows, counts = evidence_rows(space, counts, TEST_ROWS, seed)
     original = original_of(X, space, metric_options)
     found = monte_carlo(space, counts, rows, original, as_ks(k), draw_method(method), draws, seed)
     if found is None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Flags, Floats, Ints
-from klaster.evidence.gaps.discreteness import (
+from klaster.evidence.discreteness import (
     dithered,
     is_discrete,
     shuffled,

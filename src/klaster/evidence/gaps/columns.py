@@ -3,10 +3,11 @@
 import numpy as np
 
 from klaster.arrays import Floats, Ints
-from klaster.evidence.gaps.discreteness import dithered, is_discrete
+from klaster.evidence.discreteness import dithered, is_discrete
 from klaster.evidence.gaps.groups import FIRM_P
 from klaster.evidence.gaps.pair_tests import GAP_VALLEY
 from klaster.evidence.gaps.valleys import deepest_valley, dip_test, histogram
+from klaster.evidence.sampling import without_copies
 from klaster.kernels.evidence.dip import dip
 
 _LEAST_SIDE = 10
@@ -19,6 +20,8 @@ def gapped_columns(values: Floats, weights: Floats, seed: int, level: float = FI
 
     The weights are above 0. Of a wide table, only the columns with the greatest dips are searched.
     """
+    rows, weights = without_copies(values, np.arange(len(values)), weights)
+    values, weights = values[rows], weights[rows]
     lines = {
         place: _spread_out(column, weights, seed)
         for place, column in enumerate(values.T)

@@ -13,7 +13,7 @@ from klaster.evidence.gaps.cloud import GAP_ROWS, Cloud, make_cloud
 from klaster.evidence.gaps.groups import Gaps, find_gaps, remote_clusters
 from klaster.evidence.original import Original, coordinates, original_of
 from klaster.evidence.reclustering import as_ks, draw_method, partitions_by_k
-from klaster.evidence.sampling import count_distinct, shuffled_rows
+from klaster.evidence.sampling import count_distinct, evidence_rows
 from klaster.evidence.significance import TEST_ROWS, Significance, monte_carlo
 from klaster.evidence.verdict.criteria import MEASURES, elbows, measure, own_choices, vote
 from klaster.kernels.threads import run_tasks
@@ -142,7 +142,7 @@ def assess(
     """
     space, seed = as_space(X, metric, **metric_options), as_count("seed", seed, 0)
     counts, method = as_weights(weights, space.n_rows), draw_method(method)
-    rows = shuffled_rows(space, counts, seed)[:GAP_ROWS]
+    rows, counts = evidence_rows(space, counts, GAP_ROWS, seed)
     original = original_of(X, space, metric_options)
     values = coordinates(space.take(rows), counts[rows])
     cloud = make_cloud(space, counts, rows, original, seed)
@@ -211,7 +211,7 @@ def assess_partitions(
     """
     space = as_space(X)
     counts = as_weights(weights, space.n_rows)
-    rows = shuffled_rows(space, counts, seed)[:GAP_ROWS]
+    rows, counts = evidence_rows(space, counts, GAP_ROWS, seed)
     cloud = make_cloud(space, counts, rows, original, seed)
     sampled = {each: _Partition.of(partitions[each], counts, rows) for each in sorted(partitions)}
     name = draw_method(method)

@@ -11,11 +11,6 @@ _LEAST_HEAP_SHARE = 0.005
 _HEAP_OVER_NEIGHBOURS = 4
 
 
-def category_columns(table: pd.DataFrame) -> Flags:
-    """Say which columns hold categories rather than numbers."""
-    return np.array([dtype.kind not in "fiu" for dtype in table.dtypes])
-
-
 def is_discrete(column: Floats) -> bool:
     """Say whether a column has few values, a heap at zero or an end, or heaps at round numbers."""
     levels, counts = _levels(column)
