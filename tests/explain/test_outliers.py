@@ -77,6 +77,7 @@ def test_on_skewed_columns_the_list_is_short_and_led_by_the_odd_rows():
     values[2:8] = [900, 5, 800, 3, 0.7] * np.random.default_rng(0).normal(1, 0.01, (6, 5))
     found = kl.outliers(standardised(values), top=None)
     assert set(found.ranked.position[:12]) > set(range(8))
+    assert_allclose(np.linalg.norm(found.deviations, axis=1), found.ranked.score)
     assert found.ranked.unusual.sum() == found.n_unusual < 50
     assert sorted(found.ranked.position[found.ranked.ring.notna()]) == list(range(2, 8))
     assert found.ranked.iloc[:20].equals(kl.outliers(standardised(values)).ranked)

@@ -13,6 +13,7 @@ import pandas as pd
 from klaster.arrays import Floats, Ints
 from klaster.errors import KlasterError, choose, listing
 from klaster.kernels.moments import Moments, moments
+from klaster.kernels.threads import single_threaded_blas
 from klaster.tables.inputs import as_frame, as_matrix, as_weights
 
 _MOST_PARAMETERS = 2_000
@@ -80,7 +81,7 @@ class Cells:
 
         design = np.hstack([self._columns(term) for term in [(), *terms]])
         centred = self.sums.mean[:, 0] - self.sums.mean[0, 0]
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), single_threaded_blas():
             # Empty cells cost the design some rank, which the degrees of freedom account for.
             warnings.filterwarnings("ignore", "The design matrix is rank-deficient")
             return WLS(centred, design, self.sums.weight[:, 0], hasconst=True).fit()

@@ -25,6 +25,8 @@ class Outliers:
         the variables that account for most of the score: `variable_1`, its signed `deviation_1`
         from the centre in the units of X, its `share_1` of the squared score, and the same for up
         to two more. `outliers` adds the number of the row's `ring`, if it is in one.
+    deviations
+        The ranked rows x variables: signed parts of the score, which is their length.
     limit
         The score above which a row is unusual: bell-shaped clusters would rarely hold one.
     n_unusual
@@ -34,6 +36,7 @@ class Outliers:
     """
 
     ranked: pd.DataFrame
+    deviations: pd.DataFrame
     limit: float
     n_unusual: int
     centres: pd.DataFrame
@@ -43,7 +46,8 @@ def outliers_from(
     found: Remotest, measure: Yardstick, rows: pd.Index, columns: pd.Index, clusters: pd.Index
 ) -> Outliers:
     """Make the result from the merged summary. `rows` are the labels of the rows in it."""
-    squares = measure.deviations(found.offsets, found.references) ** 2
+    parts = measure.deviations(found.offsets, found.references)
+    squares = parts**2
     table = {
         "rank": np.arange(1, len(rows) + 1),
         "position": found.positions,
@@ -61,7 +65,8 @@ def outliers_from(
         table[f"deviation_{number}"] = found.offsets[each, variables]
         table[f"share_{number}"] = squares[each, variables] / totals
     centres = pd.DataFrame(measure.centres, clusters, columns)[~measure.is_tiny]
-    return Outliers(pd.DataFrame(table, rows), measure.limit, found.n_unusual, centres)
+    deviations = pd.DataFrame(parts, rows, columns, copy=False)
+    return Outliers(pd.DataFrame(table, rows), deviations, measure.limit, found.n_unusual, centres)
 
 
 def reasons(ranked: pd.DataFrame) -> pd.Series:

@@ -89,7 +89,7 @@ def outliers(
     distances = result.ranked["distance"].to_numpy()[:searched]
     numbers[:searched] = rings(values[found.positions[:searched]], distances, sample, n_rows)
     ranked = result.ranked.assign(ring=pd.arrays.IntegerArray(numbers, numbers == 0))
-    return replace(result, ranked=ranked.iloc[:top])
+    return replace(result, ranked=ranked.iloc[:top], deviations=result.deviations.iloc[:top])
 
 
 def _find_clusters(values: Floats, k: int | None, weights: Floats, seed: int) -> Ints:

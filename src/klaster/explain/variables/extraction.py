@@ -1,6 +1,7 @@
 """Loadings from a correlation matrix, and their rotation."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -16,6 +17,7 @@ ROTATIONS = ("varimax", "quartimax", "oblimin", "none")
 # The bound of R's factanal. A variable that reaches it is a Heywood case.
 LEAST_UNIQUENESS = 0.005
 _FURTHER_STARTS = 4
+_MOST_SWEEPS, _LEAST_ANGLE = 200, 1e-8
 
 
 @dataclass(frozen=True)
@@ -91,21 +93,47 @@ def _rotated(loadings: Floats, rotation: str) -> tuple[Floats, Floats]:
     """
     correlations = np.eye(loadings.shape[1])
     if rotation != "none" and loadings.shape[1] > 1:
-        from statsmodels.multivariate.factor_rotation import rotate_factors
-
         lengths = np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-12)
-        # Direct oblimin with a delta of 0 is quartimin.
-        criterion = "quartimin" if rotation == "oblimin" else rotation
-        turned, turn = rotate_factors(loadings / lengths, criterion, max_tries=2000, tol=2e-7)
-        loadings = turned * lengths
         if rotation == "oblimin":
-            correlations = turn.T @ turn
+            turned, correlations = _oblimin(loadings / lengths)
+        else:
+            turned = _orthomax(loadings / lengths, is_varimax=rotation == "varimax")
+        loadings = turned * lengths
         order = np.argsort(-_variances(loadings, correlations), kind="stable")
         loadings, correlations = loadings[:, order], correlations[np.ix_(order, order)]
     signs = np.where(
         np.abs(sums := loadings.sum(axis=0)) > 1e-4, np.sign(sums), axis_signs(loadings)
     )
     return loadings * signs, correlations * np.outer(signs, signs)
+
+
+def _orthomax(loadings: Floats, is_varimax: bool) -> Floats:
+    """Turn each pair of factors by Kaiser's best angle, until none moves.
+
+    Not statsmodels': each of its steps builds a matrix of variables x variables.
+    """
+    factors = loadings.T.copy()
+    for _ in range(_MOST_SWEEPS):
+        largest = 0.0
+        for first, second in combinations(range(len(factors)), 2):
+            points = factors[first] + 1j * factors[second]
+            squares = points * points
+            moment = squares @ squares - is_varimax * squares.sum() ** 2 / len(points)
+            angle = np.angle(moment) / 4 if abs(moment) > 1e-12 else 0.0
+            points *= np.exp(-1j * angle)
+            factors[first], factors[second] = points.real, points.imag
+            largest = max(largest, abs(angle))
+        if largest < _LEAST_ANGLE:
+            break
+    return factors.T
+
+
+def _oblimin(loadings: Floats) -> tuple[Floats, Floats]:
+    from statsmodels.multivariate.factor_rotation import rotate_factors
+
+    # Direct oblimin with a delta of 0 is quartimin. Its gradient grows with the variables.
+    turned, turn = rotate_factors(loadings, "quartimin", max_tries=2000, tol=2e-8 * len(loadings))
+    return turned, turn.T @ turn
 
 
 def _variances(loadings: Floats, factor_correlations: Floats) -> Floats:

@@ -62,7 +62,7 @@ def run_outliers(
         f"{counted(found.n_unusual, 'unusual row')} of {len(frame):,}",
         {
             "Which rows are unusual?": _listing(found, rows, top),
-            "Where they lie": _pictures(found, frame, top, seed),
+            "Where they lie": _pictures(found, top, seed),
         },
         [*account(rows, None if labels is None else labels.name), _method(found, labels)],
         {"rows_used": len(frame), "limit": found.limit, "n_unusual": found.n_unusual},
@@ -74,7 +74,8 @@ def _listing(found: Outliers, rows: RowsInMemory, top: int) -> Iterator[Block]:
     ranked, count, total = found.ranked, found.n_unusual, len(found.ranked)
     lead = f"{counted(count, 'row is', 'rows are')} unusual, of {total:,}."
     yield Text(lead if count else "No row is unusually far from its cluster.", "lead", brief=True)
-    assert rows.prepared is not None
+    if count > top:
+        yield Text(f"The first {top:,} are listed here, and the outliers file has all.", brief=True)
     members = ranked[ranked["ring"].notna()].groupby("ring")
     if members.ngroups:
         table = members.agg(
@@ -84,7 +85,8 @@ def _listing(found: Outliers, rows: RowsInMemory, top: int) -> Iterator[Block]:
         columns = {"size": "Rows", "rank": "Best rank", "reasons": "Why", "members": "Members"}
         reading = "Remote rows that are much like each other, and so may have one cause."
         yield Table("rings", "Rings", table, reading, columns=columns, brief=True)
-    columns = {ranked.index.name: "Row", "rank": "Rank", "score": "Score", "unusual": "Unusual"}
+    columns = {ranked.index.name: "Row", "rank": "Rank", "score": "Score"}
+    columns |= {"unusual": "Unusual"} if 0 < count < top else {}
     columns |= {"ring": "Ring"} if members.ngroups else {}
     reading = (
         "The score is a row's distance from its cluster's centre, as a multiple of the typical "
@@ -94,21 +96,21 @@ def _listing(found: Outliers, rows: RowsInMemory, top: int) -> Iterator[Block]:
     listed = ranked.iloc[:top].drop(columns=["position", "cluster", "measured_from"])
     columns |= {"reasons": "Against its cluster"}
     yield Table("outliers", "The farthest rows", listed, reading, columns=columns, brief=True)
+    assert rows.prepared is not None
     variables = rows.prepared.described[rows.prepared.preparation.columns]
     values = variables.iloc[ranked["position"].iloc[:top]].set_axis(listed.index)
     yield Table("values", "Their values", values, "In the table's own units.")
 
 
-def _pictures(found: Outliers, frame: pd.DataFrame, top: int, seed: int) -> Iterator[Block]:
+def _pictures(found: Outliers, top: int, seed: int) -> Iterator[Block]:
     ranked = found.ranked
     leading = ranked.iloc[: min(top, _MOST_DRAWN)]
     spec = charts.bars.spec(leading["score"], "Score", line=found.limit)
     yield Chart("scores", "The highest scores", spec, "Beyond the dashed line, a row is unusual.")
-    values = frame.iloc[leading["position"]]
-    deviations = values - found.centres.reindex(leading["measured_from"]).to_numpy()
+    deviations = found.deviations.iloc[: len(leading)]
     strongest = deviations.abs().max().nlargest(_MOST_DRAWN).index
-    spec = charts.matrix.spec(deviations.loc[:, frame.columns.isin(strongest)], "Deviation")
-    reading = "How far each row lies from its cluster's centre on each variable, once scaled."
+    spec = charts.matrix.spec(deviations.loc[:, deviations.columns.isin(strongest)], "Deviation")
+    reading = "Each variable's part in the score: red above the cluster's centre, and blue below."
     yield Chart("deviations", "What makes them so", spec, reading)
     if not ranked["distance"].any():
         return
@@ -118,9 +120,9 @@ def _pictures(found: Outliers, frame: pd.DataFrame, top: int, seed: int) -> Iter
     shown, count = pd.concat([usual, marked]), len(marked)
     kinds = np.where(shown["ring"].notna(), "in a ring", shown["unusual"].map({True: "unusual"}))
     weights = np.repeat([1, len(shown) / max(count, 1)], [len(usual), count])
-    projection = project(frame.iloc[shown["position"]], weights=weights)
+    projection = project(found.deviations.iloc[shown["rank"] - 1], weights=weights)
     spec = charts.map.spec(projection, kinds if count else None, population=len(ranked), seed=seed)
-    reading = "Principal components, in which the unusual rows count as much as all the others."
+    reading = "Principal components of those parts. The unusual rows count as much as the others."
     yield Chart("map", "Map", spec, reading)
 
 
