@@ -86,7 +86,9 @@ def test_a_perfect_separator_is_named_and_its_model_works():
     table.to_csv("t.csv", index=False)
     said, _ = run("discriminant t.csv --groups g")
     assert "separated perfectly, with no spread within them, by column 2 ('flag')" in said
-    assert kl.load_model("out/model.json").assign(table).cluster.tolist() == list("AAABBB")
+    model = kl.load_model("out/model.json")
+    assert model.assign(table).cluster.tolist() == list("AAABBB")
+    assert len(model.rule.covariances) == 1  # not a copy for each group
 
 
 def test_variables_writes_the_scores_and_the_representatives():

@@ -110,8 +110,9 @@ def discriminant_model(
     from scipy.special import chdtri
 
     shares = np.asarray(priors, np.float64) / np.sum(priors)
-    covariances = np.broadcast_to(covariances, (len(shares), *np.shape(covariances)[-2:]))
-    matrix, origin = whitening(np.tensordot(shares, covariances, 1)), shares @ means
+    covariances = np.reshape(covariances, (-1, *np.shape(covariances)[-2:]))
+    pooled = np.tensordot(shares, covariances, 1) if len(covariances) > 1 else covariances[0]
+    matrix, origin = whitening(pooled), shares @ means
     axes = [f"whitened_{axis + 1}" for axis in range(matrix.shape[1])]
     centres, covariances = (means - origin) @ matrix, matrix.T @ covariances @ matrix
     costs = None if costs is None else np.asarray(costs, np.float64)
@@ -121,7 +122,8 @@ def discriminant_model(
     reaches = np.sqrt(squares / totals * chdtri(totals**2 / squares, _UNUSUAL_CHANCE))
     names = {number: _plain(group) for number, group in enumerate(groups, start=1)}
     whitened = preparation.reduced(axes, matrix, -origin @ matrix)
-    return Model("discriminant", False, _clusters(names, shares, centres, reaches), whitened, rule)
+    clusters = _clusters(names, shares, centres, np.broadcast_to(reaches, len(shares)))
+    return Model("discriminant", False, clusters, whitened, rule)
 
 
 def _clusters(

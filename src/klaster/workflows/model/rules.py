@@ -34,7 +34,8 @@ class Normals:
     Attributes
     ----------
     shares, points, covariances, labels
-        Each distribution's prior probability, mean, covariance matrix and label.
+        Each distribution's prior probability, mean, covariance matrix and label. One matrix may
+        serve them all.
     costs
         If given, the cost of putting a row of one group (down) in another (across). The row then
         goes where its expected cost is least.
@@ -50,7 +51,7 @@ class Normals:
         count, width = self.points.shape
         if not (
             self.shares.shape == self.labels.shape == (count,)
-            and self.covariances.shape == (count, width, width)
+            and self.covariances.shape in ((1, width, width), (count, width, width))
             and (self.costs is None or self.costs.shape == (count, count))
         ):
             raise ValueError("the parts of the normal distributions differ in size")
@@ -67,10 +68,8 @@ class Normals:
         return self.labels[self._rule().decide(self.posterior(rows))]
 
     def _rule(self) -> NormalRule:
-        is_shared = (self.covariances == self.covariances[0]).all()
         costs = 1 - np.eye(len(self.shares)) if self.costs is None else self.costs
-        covariances = self.covariances[:1] if is_shared else self.covariances
-        return NormalRule(self.shares, self.points, covariances, costs)
+        return NormalRule(self.shares, self.points, self.covariances, costs)
 
 
 Rule = Centres | Prototypes | Normals
