@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 import klaster as kl
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.read import read_source
+from klaster.workflows.on_dask.assign import assign_on_dask
 from klaster.workflows.on_dask.pieces import parquet, text
 from klaster.workflows.on_dask.pieces.listing import list_files
 from tests.on_dask import QUICK, sorted_groups, write_files
@@ -46,6 +47,7 @@ def test_the_pieces_of_a_parquet_file_make_the_whole(tmp_path, monkeypatch, grou
     pieces = parquet.parquet_pieces(path, path.name, ReadOptions())
     assert max(piece.stop - piece.start for piece in pieces) < 60
     assert_frame_equal(joined(pieces), table)
+    assert [row for piece in pieces for row in piece.read().row_numbers] == list(range(1, 401))
 
 
 def test_files_are_listed_in_their_natural_order(tmp_path):
@@ -112,3 +114,30 @@ def test_a_cut_off_file_and_a_table_without_rows_are_refused(address, tmp_path):
     (folder / "part1.parquet").write_bytes((folder / "part0.parquet").read_bytes()[:-20])
     with pytest.raises(kl.KlasterError, match=r"part1\.parquet.*cut off"):
         analyze(folder, scheduler=address)
+
+
+@pytest.mark.parametrize("row", [5, 250])
+def test_a_stray_word_counts_only_in_a_column_that_is_used(address, tmp_path, row):
+    table = sorted_groups(300).assign(code=[f"{row / 7:.2f}" for row in range(300)])
+    table.loc[row, "code"] = "ask Ann"
+    folder = write_files(table, tmp_path / "rows", [50, 100], "csv")
+    with pytest.raises(kl.KlasterError, match="ask Ann"):
+        analyze(folder, scheduler=address)
+    found = analyze(folder, scheduler=address, exclude="code")
+    found.save_rows(tmp_path / "found.parquet")
+    assign_on_dask(found.model, folder, ReadOptions(), address, tmp_path / "assigned.parquet")
+    for name in ("found", "assigned"):
+        assert pd.read_parquet(tmp_path / f"{name}.parquet")["code"].equals(table["code"])
+
+
+@pytest.mark.parametrize(("suffix", "place"), [("csv", 252), ("parquet", 251)])
+def test_rows_go_by_their_files_own_numbers(address, tmp_path, suffix, place):
+    table = sorted_groups(300).drop(columns="name")
+    file = write_files(table, tmp_path / "rows", [], suffix) / f"part0.{suffix}"
+    found, expected = analyze(file, scheduler=address), analyze(file)
+    assert list(found.quality.clusters["exemplar"]) == list(expected.quality.clusters["exemplar"])
+    table.loc[250, "kind"] = "east"
+    write_files(table, tmp_path / "rows", [], suffix)
+    model = analyze(table.drop(index=250), columns=["a", "kind"]).model
+    with pytest.raises(kl.KlasterError, match=f"row {place}"):
+        assign_on_dask(model, file, ReadOptions(), address, tmp_path / "assigned.parquet")

@@ -14,6 +14,7 @@ from klaster.workflows.on_dask.survey import survey
 from klaster.workflows.on_dask.table import Part, table_of_files
 from klaster.workflows.on_dask.workers import merged, workers_at
 from klaster.workflows.on_dask.writing import check_folder, write_parts
+from klaster.workflows.reading import all_but
 
 
 def assign_on_dask(
@@ -23,12 +24,12 @@ def assign_on_dask(
     workers = workers_at(scheduler)
     check_folder(out)
     with workers:
-        table = table_of_files(files, reading, workers)
+        table = table_of_files(files, reading, all_but(model.columns), workers)
         check_output(out, table.files)
-        found = survey(table)
+        table, found = survey(table)
         counts = write_parts(table, found.types, partial(_assign, model), out)
     return assignment_document(model, merged(counts))
 
 
 def _assign(model: Model, part: Part) -> tuple[pd.DataFrame, Tally]:
-    return assign_rows(model, part.source.table)
+    return assign_rows(model, part.source.numbered)

@@ -32,7 +32,9 @@ from klaster.workflows.on_dask.workers import merged
 _FOR_ROLES = ("columns", "exclude", "label", "weights", "categorical", "ordered")
 
 
-def choose_rows(table: SpreadTable, found: Survey, settings: Settings) -> tuple[Selector, Floats]:
+def choose_rows(
+    table: SpreadTable, found: Survey, settings: Settings, idle: list[str]
+) -> tuple[Selector, Floats]:
     """Give each column its role. Return what picks the used rows, and the variables' weights."""
     treatment = choose("treatment of missing values", settings.missing, TREATMENTS)
     evidence = found.evidence
@@ -41,10 +43,11 @@ def choose_rows(table: SpreadTable, found: Survey, settings: Settings) -> tuple[
         known=dict.fromkeys(found.running or (), "running_number"),
         **settings.given(*_FOR_ROLES),
     )
-    roles, importance = weigh_variables(roles, settings.variable_weights)
+    roles, importance = weigh_variables(roles, dict.fromkeys(idle, 0) or settings.variable_weights)
+    roles.table.loc[idle, "reason"] = "idle"
     refuse_too_many_indicators(roles.variables, len(evidence))
     missing = "drop" if treatment == "auto" else treatment
-    return Selector(roles, missing, np.cumsum([0, *found.lengths]), bool(table.files)), importance
+    return Selector(roles, missing, np.cumsum([0, *found.lengths]), len(table.files)), importance
 
 
 def prepare_rows(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
+from klaster.kernels.order import value_order
 from klaster.tables.preparation import fitting
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.prepared import shown_columns
@@ -126,8 +127,10 @@ class SpreadValues:
     def sample(self) -> tuple[Floats, Floats]:
         """Return the values and case weights of rows drawn evenly from all partitions."""
         task = partial(_drawn_values, fitting.SAMPLE_ROWS / self.slabs.n_rows)
-        values, weights = zip(*self.slabs.map(task, "Preparing the columns"), strict=True)
-        return np.concatenate(values), np.concatenate(weights)
+        drawn = self.slabs.map(task, "Preparing the columns")
+        values, weights = map(np.concatenate, zip(*drawn, strict=True))
+        order = value_order(values, weights)  # as in memory
+        return values[order], weights[order]
 
     def summarise(self, summary: Callable[[Floats, Floats], Summary]) -> Summary:
         """Call `summary` on each block's values and case weights, and merge the results."""

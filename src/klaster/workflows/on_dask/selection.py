@@ -68,14 +68,16 @@ class Selection:
 
     @cached_property
     def names(self) -> pd.Index:
-        """The rows' labels, or else their numbers in the whole table."""
+        """The rows' labels, or else their numbers: in the one file, or in the whole table."""
         table, label = self.part.source.table, self.selector.roles.label
         if label is not None:
             return pd.Index(table[label])[self.places]
         if not has_plain_index(table):
             return table.index[self.places]
         first = int(self.selector.first_rows[self.part.number])
-        if self.selector.is_file:
+        if self.selector.n_files == 1:
+            return self.part.source.numbered.index[self.places]
+        if self.selector.n_files:
             return pd.Index(self.places + first + 1, name="row")
         return pd.Index(self.places + first)
 
@@ -87,7 +89,7 @@ class Selector:
     roles: Roles
     missing: str
     first_rows: Ints
-    is_file: bool
+    n_files: int
 
     def blocks(self, n_rows: int) -> list[slice]:
         """Cut rows into blocks that stay small, even with an indicator for each category."""
@@ -98,23 +100,21 @@ class Selector:
     def index(self, part: Part) -> pd.Index:
         """Return a DataFrame's own index, or the places of a file's rows in the whole table."""
         first, end = self.first_rows[part.number : part.number + 2]
-        return pd.RangeIndex(first, end) if self.is_file else part.source.table.index
+        return pd.RangeIndex(first, end) if self.n_files else part.source.table.index
 
     def select(self, part: Part) -> Selection:
         """Read a partition's variables, and leave out the rows with gaps or without weight."""
-        table, variables = part.source.table, self.roles.variables
+        table = part.source.numbered if self.n_files else part.source.table
+        variables = self.roles.variables
         if len(table) != self.first_rows[part.number + 1] - self.first_rows[part.number]:
             raise KlasterError("The number of rows has changed since they were first read.")
         values, weights = read_values(table, variables), np.ones(len(table))
         if self.roles.weights is not None:
             weights = read_weights(table[self.roles.weights])
             if weights.any():
-                as_weights(weights, len(table))  # refuses a negative one
-        kept, gaps = (
-            usable_rows(values, self.missing) & (weights > 0),
-            count_gaps(values, variables),
-        )
-        left_out = count_left_out(kept, weights > 0)
+                as_weights(pd.Series(weights, table.index), len(table))  # refuses a negative one
+        kept = usable_rows(values, self.missing) & (weights > 0)
+        gaps, left_out = count_gaps(values, variables), count_left_out(kept, weights > 0)
         if left_out:
             values, weights = values[kept], weights[kept]
         has_fractions = not np.array_equal(weights, np.rint(weights))

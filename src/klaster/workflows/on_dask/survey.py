@@ -12,7 +12,7 @@ from klaster.errors import KlasterError, choose, listing
 from klaster.tables.preparation.clues import LEAST_RUNNING_ROWS, nature_of
 from klaster.tables.preparation.roles import MOST_LEVELS
 from klaster.tables.preparation.variables import read_numbers, spell
-from klaster.tables.reading.source import Decision
+from klaster.tables.reading.source import Decision, Rule
 from klaster.workflows.on_dask.table import Part, SpreadTable
 from klaster.workflows.on_dask.writing import column_types
 from klaster.workflows.reading import announce
@@ -40,6 +40,8 @@ class Survey:
         The columns that are running numbers in each; None while none is long enough to tell.
     decisions
         What reading decided, and where first.
+    worded
+        The spare columns that a stray word made text in some piece.
     coded
         The numeric columns that the user declared to be categories.
     """
@@ -51,6 +53,7 @@ class Survey:
     witnesses: pd.DataFrame
     running: set[str] | None
     decisions: dict[Decision, str]
+    worded: set[str]
     coded: Collection[str]
 
     @property
@@ -86,6 +89,7 @@ class Survey:
             _witnesses(pd.concat([self.witnesses, other.witnesses]), self.coded),
             set.intersection(*known) if known else None,
             self.decisions | other.decisions | self.decisions,
+            self.worded | other.worded,
             self.coded,
         )
 
@@ -100,6 +104,8 @@ class Survey:
 
     def _common_type(self, name: str, other: "Survey") -> pa.DataType:
         types = self.types[name], other.types[name]
+        if name in self.worded | other.worded:
+            return pa.large_string()
         try:
             schemas = [pa.schema({name: each}) for each in types]
             return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
@@ -111,14 +117,19 @@ class Survey:
             ) from error
 
 
-def survey(table: SpreadTable, coded: Collection[object] = (), seed: int = 0) -> Survey:
-    """Read the table once."""
+def survey(
+    table: SpreadTable, coded: Collection[object] = (), seed: int = 0
+) -> tuple[SpreadTable, Survey]:
+    """Read the table once. Return it too, typed so that all its pieces agree."""
     task = partial(_survey, len(table.partitions), list(map(str, coded)), seed)
     found: Survey = table.summarise(task, "Reading the table")
     if not any(found.lengths):
         raise KlasterError("The table is empty: none of its partitions has a row.")
     announce(found.told)
-    return found
+    if found.worded:
+        table = table.typed_by(dict.fromkeys(found.worded, Rule("verbatim")))
+        found = replace(table.summarise(task, "Reading the table"), decisions=found.decisions)
+    return table, found
 
 
 def _survey(n_parts: int, coded: list[str], seed: int, part: Part) -> Survey:
@@ -139,6 +150,7 @@ def _survey(n_parts: int, coded: list[str], seed: int, part: Part) -> Survey:
         _witnesses(table, coded),
         running,
         dict.fromkeys(part.source.decisions, part.name),
+        part.worded,
         coded,
     )
 

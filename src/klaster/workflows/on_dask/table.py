@@ -13,7 +13,7 @@ import pyarrow as pa
 from klaster.errors import KlasterError
 from klaster.tables.preparation.variables import named_table
 from klaster.tables.reading.content import format_of_content
-from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.options import ReadOptions, Spare
 from klaster.tables.reading.source import Rule, Source
 from klaster.tables.writing.atomic import Location
 from klaster.workflows.on_dask.pieces.listing import list_files
@@ -26,11 +26,15 @@ Piece = ParquetPiece | TextPiece
 
 @dataclass(frozen=True)
 class Part:
-    """A partition as a task gets it: its `number` from 0, its `name` in messages, and its rows."""
+    """A partition as a task gets it: its `number` from 0, its `name` in messages, and its rows.
+
+    The `worded` columns were to be read as something else, but had to be kept as text.
+    """
 
     number: int
     name: str
     source: Source
+    worded: set[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,16 @@ class SpreadTable:
     partitions: Sequence[Any]
     path: Path | None = None
     files: Sequence[Path] = ()
+
+    def typed_by(self, rules: Mapping[str, Rule]) -> "SpreadTable":
+        """Return the table with these rules added for the columns of its text files."""
+        pieces = [
+            replace(piece, rules={**piece.rules, **rules})
+            if isinstance(piece, TextPiece)
+            else piece
+            for piece in self.partitions
+        ]
+        return replace(self, partitions=pieces)
 
     def map(
         self, task: Callable[[Part], Any], stage: str, numbers: Sequence[int] | None = None
@@ -73,31 +87,36 @@ def table_of_frame(frame: Any, workers: Workers) -> SpreadTable:
     return SpreadTable(workers, frame.to_delayed())
 
 
-def table_of_files(given: Location, options: ReadOptions, workers: Workers) -> SpreadTable:
+def table_of_files(
+    given: Location, options: ReadOptions, is_spare: Spare, workers: Workers
+) -> SpreadTable:
     """Find the files of a name, a folder or a glob, and cut them into pieces."""
     if options.sheet is not None or options.last_row is not None:
         raise KlasterError("--sheet and --last-row are for one file in memory, not for Dask.")
     root, files = list_files(given)
-    tasks = [partial(_cut, file.relative_to(root).as_posix(), options) for file in files]
+    tasks = [partial(_cut, file.relative_to(root).as_posix(), options, is_spare) for file in files]
     by_file = workers.map(tasks, [file.absolute() for file in files], "Measuring the files")
     pieces: list[Piece] = [piece for found in by_file for piece in found]
     if not pieces:
         raise KlasterError(f"There are no rows of data at '{given}'.")
+    table = SpreadTable(workers, pieces, Path(given), files)
     if texts := [piece for piece in pieces if isinstance(piece, TextPiece)]:
         largest = max(texts, key=lambda piece: piece.stop - piece.start)
         (rules,) = SpreadTable(workers, [largest]).map(_rules, "Measuring the files")
-        pieces = [replace(p, rules=rules) if isinstance(p, TextPiece) else p for p in pieces]
-    return SpreadTable(workers, pieces, Path(given), files)
+        return table.typed_by(rules)
+    return table
 
 
-def _cut(file: str, options: ReadOptions, path: Path) -> Sequence[Piece]:
+def _cut(file: str, options: ReadOptions, is_spare: Spare, path: Path) -> Sequence[Piece]:
     with _placed(f"'{file}'"), _reading():
         with path.open("rb") as stream:
             start = stream.read(1000)
         kind = "parquet" if start.startswith(b"PAR1") else format_of_content(start, path)
         if kind not in ("parquet", "text"):
             raise KlasterError("Dask takes Parquet and CSV files. Run without --scheduler.")
-        return (parquet_pieces if kind == "parquet" else text_pieces)(path, file, options)
+        if kind == "parquet":
+            return parquet_pieces(path, file, options)
+        return [replace(piece, is_spare=is_spare) for piece in text_pieces(path, file, options)]
 
 
 def _rules(part: Part) -> Mapping[str, Rule]:
@@ -108,7 +127,11 @@ def _on_part(task: Callable[[Part], Any], number: int, partition: Piece | pd.Dat
     name = str(partition) if isinstance(partition, Piece) else f"partition {number}"
     try:
         with _placed(name):
-            return task(Part(number, name, _source(partition)))
+            source = _source(partition)
+            expected = partition.rules if isinstance(partition, TextPiece) else {}
+            verbatim = {column for column, rule in source.rules.items() if rule.kind == "verbatim"}
+            worded = {column for column in verbatim if expected.get(column) != source.rules[column]}
+            return task(Part(number, name, source, worded))
     finally:  # Dask counts what Arrow keeps for later against the worker's limit
         pa.default_memory_pool().release_unused()
 

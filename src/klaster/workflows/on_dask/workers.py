@@ -101,16 +101,17 @@ class Workers(Shared):
     ) -> list[Future]:
         """Start each task on its part, at its home if it has one, and add it to `started`."""
         from dask.delayed import Delayed, delayed
+        from distributed.protocol.pickle import dumps
 
         # As bytes, a task is not searched for graphs, which would take longer than to run it.
         first = len(started)
         if isinstance(parts[0], Delayed):
-            calls = map(delayed(_run, pure=False), map(pickle.dumps, tasks), parts)
+            calls = map(delayed(_run, pure=False), map(dumps, tasks), parts)
             started += self.client.compute(list(calls))
         else:
             for place, (task, part) in enumerate(zip(tasks, parts, strict=True)):
                 near = {"workers": [homes[place]], "allow_other_workers": True} if homes else {}
-                job = pickle.dumps(partial(task, part))
+                job = dumps(partial(task, part))
                 started.append(self.client.submit(_run, job, pure=False, **near))
         return started[first:]
 

@@ -1,6 +1,6 @@
 """Runs of rows of a Parquet file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
@@ -47,7 +47,8 @@ class ParquetPiece:
             if is_key and name not in stored.column_names:
                 key = pa.scalar(None if value == _NO_KEY else value, pa.string())
                 stored = stored.append_column(name, pa.repeat(key, len(stored)))
-        return source_of_arrow(stored, self.options)
+        source = source_of_arrow(stored, self.options)
+        return replace(source, row_numbers=source.row_numbers + self.start)
 
     def _rows(self, file: pq.ParquetFile) -> pa.Table:
         ends = _group_ends(file.metadata)

@@ -16,7 +16,7 @@ from klaster.tables.reading.cells.layout import find_layout
 from klaster.tables.reading.cells.table import source_of_grid
 from klaster.tables.reading.content import refusing_damage
 from klaster.tables.reading.formats.delimited import detect_encoding, read_text
-from klaster.tables.reading.options import ReadOptions
+from klaster.tables.reading.options import ReadOptions, Spare
 from klaster.tables.reading.source import Rule, Source
 
 PIECE_BYTES = 16 << 20
@@ -36,8 +36,8 @@ class TextPiece:
     ----------
     head, lines_before
         For all but a file's first piece: the lines above its data, and the number above the piece.
-    rules
-        How the columns are typed, so that all pieces agree.
+    rules, is_spare
+        How the columns are typed, so that all pieces agree, and which may turn out to be text.
     """
 
     path: Path
@@ -48,6 +48,7 @@ class TextPiece:
     head: bytes = b""
     lines_before: int = 0
     rules: Mapping[str, Rule] = field(default_factory=dict)
+    is_spare: Spare | None = None
 
     def __str__(self) -> str:
         return f"'{self.file}'" + (f" after line {self.lines_before:,}" if self.start else "")
@@ -60,7 +61,8 @@ class TextPiece:
         grid, n_head = read_text(data, self.options), self.head.count(b"\n")
         del data
         numbers = grid.numbers + np.where(grid.numbers > n_head, self.lines_before - n_head, 0)
-        return source_of_grid(replace(grid, numbers=numbers), self.options, self.rules)
+        grid = replace(grid, numbers=numbers)
+        return source_of_grid(grid, self.options, self.rules, self.is_spare)
 
 
 def text_pieces(path: Path, file: str, options: ReadOptions) -> list[TextPiece]:
