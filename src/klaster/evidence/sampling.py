@@ -31,6 +31,8 @@ def without_copies(values: Floats, rows: Ints, weights: Floats) -> tuple[Ints, F
     A record that is listed five times is one piece of evidence: counted as five, it would be a
     small heap with gaps around it. Equal ratings or counts are no copies.
     """
+    if values.shape[1] < 2:
+        return rows, weights
     order, is_new = sort_rows(values[rows])
     if is_new.all():
         return rows, weights
