@@ -54,7 +54,7 @@ def load_rows(
         if is_named(name, as_list(settings.columns)):
             raise KlasterError(f"Column '{name}' has another role here. Take it out of --columns.")
     if is_file := isinstance(data, str | os.PathLike):
-        source = read_aloud(data, reading, partial(_is_spare, settings, set_aside))
+        source = read_aloud(data, reading, partial(is_spare, settings, set_aside))
     else:
         refuse_reading_options(reading)
         source = _source_of_matrix(data) if settings.is_matrix else Source.of(as_frame(data))
@@ -85,7 +85,7 @@ def require_two_rows(n_used: int) -> None:
         raise KlasterError(f"Clustering needs at least 2 rows, and only {n_used} is usable.")
 
 
-def _is_spare(settings: Settings, set_aside: Sequence[Any], name: str) -> bool:
+def is_spare(settings: Settings, set_aside: Sequence[Any], name: str) -> bool:
     """Say whether the user's own choice of columns leaves this one's numbers unused."""
     if is_named(name, [*set_aside, *([] if np.ndim(settings.weights) else [settings.weights])]):
         return False

@@ -12,7 +12,7 @@ from klaster.evidence.idle import idle_columns
 from klaster.tables.preparation.prepared import TREATMENTS
 from klaster.tables.reading.options import ReadOptions
 from klaster.workflows.analysis.analysis import Analysis
-from klaster.workflows.analysis.loading import _is_spare, is_dask_frame, refuse_reading_options
+from klaster.workflows.analysis.loading import is_dask_frame, is_spare, refuse_reading_options
 from klaster.workflows.analysis.settings import Settings, as_list, flag
 from klaster.workflows.analysis.studying.study import Study
 from klaster.workflows.on_dask.copies import Copies
@@ -39,7 +39,7 @@ def analyze_on_dask(data: Any, settings: Settings, reading: ReadOptions) -> Anal
             raise KlasterError("A scheduler works on files or on a Dask DataFrame. Pass one.")
     with workers:
         if is_file:
-            table = table_of_files(data, reading, partial(_is_spare, settings, ()), workers)
+            table = table_of_files(data, reading, partial(is_spare, settings, ()), workers)
         else:
             table = table_of_frame(data, workers)
         coded = [*as_list(settings.categorical), *as_list(settings.ordered)]
