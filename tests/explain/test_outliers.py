@@ -53,6 +53,12 @@ def test_rows_in_no_cluster_are_ranked_and_rows_of_no_weight_are_not():
     assert ranked.cluster.isna().sum() == 1
 
 
+@pytest.mark.parametrize("call", [kl.outliers, kl.profile])
+def test_clusters_of_no_weight_are_refused(call):
+    with pytest.raises(kl.KlasterError, match="weight of 0"):
+        call(np.eye(3), [0, 0, -1], weights=[0, 0, 1])
+
+
 def test_equal_rows_hold_no_outliers():
     assert kl.outliers(np.ones((60, 2))).n_unusual == 0
 

@@ -69,6 +69,8 @@ def outliers(
     groups = as_groups(labels, n_rows)
     codes, n_clusters = groups.codes, len(groups.names)
     sizes = np.bincount(codes[counts > 0] + 1, minlength=n_clusters + 1)[1:]
+    if not sizes.any():
+        raise KlasterError("Every row that is in a cluster has a weight of 0.")
     regular = np.where(_too_small(sizes, min_size)[codes], -1, codes)
     drawn = _sample(np.column_stack([values, regular]), counts, seed)
     sample, sample_codes = drawn[:, :-1], drawn[:, -1].astype(np.int64)

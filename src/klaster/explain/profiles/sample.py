@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
+from klaster.errors import KlasterError
 from klaster.explain.profiles.columns import Columns, Ordered, lay_out
 
 _SAMPLE_ROWS = 20_000
@@ -25,6 +26,8 @@ class Sample:
 def draw_sample(table: pd.DataFrame, codes: Ints, weights: Floats, seed: int) -> Sample:
     """Take every clustered row, or about 20,000 of them with small clusters kept whole."""
     rows = np.flatnonzero((codes >= 0) & (weights > 0))
+    if not len(rows):
+        raise KlasterError("Every row that is in a cluster has a weight of 0.")
     is_partial = len(rows) > _SAMPLE_ROWS
     chances = np.ones(codes.max() + 1)
     if is_partial:

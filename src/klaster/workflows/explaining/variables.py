@@ -73,8 +73,8 @@ def _dimensions(found: Factors) -> Iterator[Block]:
     if not found.suggested:
         yield Text("No factor is stronger than noise gives: do not reduce these.", "warning", True)
     if np.isnan(found.kmo):
-        singular = "Some variables are combinations of others, so KMO and Bartlett's test fail."
-        yield Text(singular, "warning", brief=True)
+        cause = "some variables are combinations of others, or they outnumber the rows"
+        yield Text(f"There is no KMO or Bartlett's test: {cause}.", "warning", brief=True)
     elif found.kmo < _LEAST_KMO:
         yield Text("The variables share too little to be worth factoring.", "warning", True)
     facts = [
