@@ -14,8 +14,7 @@ from klaster.arrays import Floats
 from klaster.errors import KlasterError
 from klaster.estimators.base import Estimator, as_seed, plain_weights
 from klaster.explain.discriminant.analysis import as_recipe, discriminate
-from klaster.explain.discriminant.canonical import known_directions
-from klaster.explain.discriminant.choices import known_rule
+from klaster.explain.discriminant.choices import known_directions, known_rule
 from klaster.explain.discriminant.fitting import kept_columns
 from klaster.tables.inputs import Groups, Matrix, as_frame, as_weights, is_frame
 

@@ -26,7 +26,8 @@ def range_tail(ranges: Floats, count: int, df: float) -> Floats:
             any_too_low = -np.expm1((count - 1) * np.log1p(-np.minimum(too_low, 1)))
         return float(se_chances @ any_too_low @ top_chances)
 
-    return np.array([tail(width) for width in ranges]) / np.float64(tail(0))
+    whole = tail(0)
+    return np.array([tail(width) / whole for width in ranges])
 
 
 def range_limit(chance: float, count: int, df: float) -> float:

@@ -11,8 +11,8 @@ import pandas as pd
 from klaster.arrays import Floats, Ints
 from klaster.errors import KlasterError, as_count, choose
 from klaster.explain.axes import correlations_with_axes
+from klaster.explain.canonical import canonical_directions
 from klaster.explain.discriminant import tables
-from klaster.explain.discriminant.canonical import canonical_directions
 from klaster.explain.discriminant.choices import as_costs, as_priors
 from klaster.explain.discriminant.classification import Classified, classify
 from klaster.explain.discriminant.fitting import Fit, Recipe, estimate, own_covariances

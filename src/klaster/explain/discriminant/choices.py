@@ -7,8 +7,13 @@ import pandas as pd
 
 from klaster.arrays import Floats
 from klaster.errors import KlasterError, choose, listing
+from klaster.explain.canonical import Canonical, canonical_directions
 from klaster.explain.discriminant.rule import NormalRule
+from klaster.explain.screening import screen
+from klaster.kernels.scatter import Scatter
 from klaster.tables.inputs import as_matrix
+
+_POPULATION = 1e15  # so many rows that n and n - g are the same
 
 
 def as_priors(priors: Any, sizes: Floats, groups: pd.Index) -> Floats:
@@ -70,6 +75,14 @@ def known_rule(
             )
     chances = as_priors(priors, np.ones(n_groups), groups)
     return NormalRule(chances, centres.copy(), spreads, as_costs(costs, groups))
+
+
+def known_directions(rule: NormalRule) -> Canonical:
+    """Return the directions of a population that has the rule's parameters."""
+    sizes = rule.shares * _POPULATION
+    within = (sizes[:, None, None] * rule.covariances).sum(axis=0)
+    sums = Scatter(sizes, rule.means, np.full(len(sizes), np.nan), within)
+    return canonical_directions(sums, screen(sums))
 
 
 def _numbers(given: Any) -> Floats:

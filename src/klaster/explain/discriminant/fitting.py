@@ -6,8 +6,8 @@ import numpy as np
 
 from klaster.arrays import Flags, Floats, Ints
 from klaster.explain.discriminant.rule import NormalRule
-from klaster.explain.discriminant.screening import Screening, is_full_rank, screen
 from klaster.explain.discriminant.stepwise import Step, select
+from klaster.explain.screening import Screening, is_full_rank, screen
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.kernels.threads import run_tasks
 

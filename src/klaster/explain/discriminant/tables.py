@@ -8,8 +8,8 @@ from scipy.special import chdtrc, fdtrc
 
 from klaster.arrays import Floats
 from klaster.errors import listing
+from klaster.explain.canonical import Canonical
 from klaster.explain.chi_square import ChiSquare
-from klaster.explain.discriminant.canonical import Canonical
 from klaster.explain.discriminant.fitting import Fit
 
 

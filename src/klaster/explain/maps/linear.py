@@ -9,9 +9,9 @@ import pandas as pd
 from klaster.arrays import Floats
 from klaster.errors import KlasterError
 from klaster.explain.axes import LinearMap, axis_names, correlations_with_axes, principal_axes
-from klaster.explain.discriminant.canonical import Canonical, canonical_directions
-from klaster.explain.discriminant.screening import screen
+from klaster.explain.canonical import Canonical, canonical_directions
 from klaster.explain.maps.projection import Projection
+from klaster.explain.screening import screen
 from klaster.explain.variables.correlations import Correlations
 from klaster.explain.variables.extraction import extract
 from klaster.kernels.scatter import Scatter

@@ -169,7 +169,7 @@ def _axes(found: Projection, labels: pd.Series | None) -> Iterator[Block]:
             "share": Column("Share", "percent"),
             "cumulative": Column("So far", "percent"),
         }
-        table = axes.assign(cumulative=axes["share"].cumsum())
+        table = axes.assign(cumulative=axes["share"].cumsum().round(12))
         yield Table("axes", "Axes", table, columns=columns, brief=True)
         if len(axes) > 2:
             yield Chart(

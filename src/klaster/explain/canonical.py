@@ -6,13 +6,10 @@ import numpy as np
 
 from klaster.arrays import Floats
 from klaster.explain.axes import NEGLIGIBLE, LinearMap, axis_signs, correlations_with_axes
-from klaster.explain.discriminant.rule import NormalRule
-from klaster.explain.discriminant.screening import Screening, screen
+from klaster.explain.screening import Screening
 from klaster.kernels.scatter import Scatter
 from klaster.kernels.threads import single_threaded_blas
 from klaster.partitions.gaussians import triangular_whitening
-
-_POPULATION = 1e15  # so many rows that n and n - g are the same
 
 
 @dataclass(frozen=True)
@@ -54,11 +51,3 @@ def canonical_directions(sums: Scatter, screening: Screening) -> Canonical:
         directions *= np.sqrt(np.where(is_perfect, n_rows - 1, max(n_rows - n_groups, 1)) / squares)
         directions *= axis_signs(correlations_with_axes(sums.total, directions))
     return Canonical(np.where(is_perfect, np.inf, between), LinearMap(sums.centre, directions))
-
-
-def known_directions(rule: NormalRule) -> Canonical:
-    """Return the directions of a population that has the rule's parameters."""
-    sizes = rule.shares * _POPULATION
-    within = (sizes[:, None, None] * rule.covariances).sum(axis=0)
-    sums = Scatter(sizes, rule.means, np.full(len(sizes), np.nan), within)
-    return canonical_directions(sums, screen(sums))
