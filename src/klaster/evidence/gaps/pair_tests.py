@@ -20,9 +20,7 @@ from klaster.evidence.gaps.valleys import (
 GAP_VALLEY = 0.4
 _GAP_P = 0.01
 _CURVED_GAP_VALLEY = 0.25  # a bend thins the rows out too
-# Along a thin shape, any chance hole breaks the whole: so one that is not empty needs a lower p.
-_PATH_GAP_P = 0.001
-_EMPTY_VALLEY = 0.05
+_EMPTY_VALLEY = 0.05  # no bridge, however few the rows
 _OWN_SIDE = 0.95
 
 
@@ -72,9 +70,7 @@ def bridge(cloud: Cloud, codes: Ints, first: int, second: int) -> PairTest | Non
     if line is None:
         return None
     test = _test(line, True, _CURVED_GAP_VALLEY)
-    if test.valley <= _EMPTY_VALLEY or (test.has_gap and test.p <= _PATH_GAP_P):
-        return None
-    return test._replace(bridged=True, has_gap=False)
+    return None if test.has_gap or test.valley <= _EMPTY_VALLEY else test._replace(bridged=True)
 
 
 def _tells_apart(line: Line) -> bool:

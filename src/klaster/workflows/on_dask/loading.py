@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from klaster.arrays import Floats
 from klaster.errors import KlasterError, choose
 from klaster.kernels.scatter import Scatter, scatter
-from klaster.tables.names import loosely
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.fitting import fit_preparation
 from klaster.tables.preparation.prepared import (
@@ -18,6 +18,7 @@ from klaster.tables.preparation.prepared import (
     weigh_variables,
 )
 from klaster.tables.preparation.roles import assign_roles
+from klaster.tables.reading.cells.categories import usual_spellings
 from klaster.tables.reading.options import ReadOptions
 from klaster.workflows.analysis.findings import Intake
 from klaster.workflows.analysis.loading import reduced_preparation, require_two_rows
@@ -101,7 +102,6 @@ def _in_one_spelling(table: pd.DataFrame) -> pd.DataFrame:
     table = table.copy(deep=False)
     for name, column in table.select_dtypes("str").items():
         counts = column.value_counts()
-        if len(counts) <= len(column) / 2:
-            usual = {loosely(text): text for text in counts.index[::-1]}
-            table[name] = column.map({text: usual[loosely(text)] for text in counts.index})
+        if usual := usual_spellings(pa.array(counts.index), counts.to_numpy()):
+            table[name] = column.replace(usual)
     return table
