@@ -52,7 +52,7 @@ def on_noise(case, routes=(assess, analyze), draws=19):
         row[route.__name__] = found.verdict == "separated"
         if route is analyze:
             row["column_named"] = bool(found.columns_with_gaps)
-            row["column_idle"] = "idle" in set(found.intake.roles.table["reason"])
+            row["column_idle"] = bool(found.idle_columns)
     return row
 
 
@@ -66,7 +66,10 @@ def on_groups(case, routes=(assess, analyze), draws=19):
         if route is assess:
             row |= {name: found.criteria[name].idxmax() != k for name in PEERS[:2]}
         else:
-            row["separated_or_named"] = row["separated_analyze"] or bool(found.columns_with_gaps)
+            if idle := found.idle_columns:  # run the command that the summary offers
+                found = analyze(table.drop(columns=idle), draws)
+            row["separated_advised"] = found.verdict == "separated"
+            row["wrong_k_advised"] = found.k != k
     return row
 
 

@@ -54,7 +54,7 @@ def test_the_summary_names_a_drowned_column_and_its_command_finds_the_groups():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(300, 15))).add_prefix("idle")
     table["size"] = groups(rng, (100, 100, 100))
-    found = kl.analyze(table, columns=list(table), draws=19)
+    found = kl.analyze(table, draws=19)
     assert found.verdict != "separated"
     summary = [text.text for text in found.document.find(Text) if text.brief]
     assert summary[0].endswith("but size has a gap of its own.")

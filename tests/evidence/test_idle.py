@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import klaster as kl
 from benchmarks import recipes
 from klaster.evidence.idle import idle_columns
 from klaster.tables.preparation.prepared import prepare
@@ -13,8 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def idle(table, **options):
     prepared = prepare(table, **options)
-    values = prepared.values[prepared.order]
-    return idle_columns(prepared.preparation, values, np.ones(len(values)))
+    return idle_columns(prepared.preparation, prepared.values, np.ones(len(prepared.values)))
 
 
 def drowned(centres, n_rows=300):
@@ -55,11 +53,3 @@ def test_noise_keeps_its_columns(family):
 @pytest.mark.parametrize("name", ["iris", "penguins", "bfi"])
 def test_real_tables_keep_their_columns(name):
     assert idle(pd.DataFrame(reference.z_scores(name))) == []
-
-
-def test_an_analysis_finds_the_hidden_groups_unless_the_columns_are_named():
-    table = drowned(IN_A_ROW)
-    found = kl.analyze(table, draws=19)
-    assert (found.verdict, found.k, found.columns) == ("separated", 5, ["active0"])
-    assert found.model.assign(table[["active0"]])["cluster"].equals(found.labels)
-    assert kl.analyze(table, columns=list(table), draws=19).columns == list(table)

@@ -104,12 +104,11 @@ def test_roles_follow_all_the_rows_and_not_a_sample(client, monkeypatch):
     assert reasons.tolist() == ["running_number", "measure", "two_valued"]
 
 
-def test_idle_columns_are_those_in_memory_and_cost_no_rows(address, tmp_path):
+def test_idle_columns_are_those_in_memory(address, tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(600, 5))).add_prefix("v")
     table["v0"] += 7 * rng.integers(5, size=600)
     table.loc[::50, "v4"] = np.nan
     folder = write_files(table, tmp_path / "rows", [200])
     found = kl.analyze(folder, scheduler=address, **QUICK)
-    assert (found.columns, found.k, found.intake.rows_used) == (["v0"], 5, 600)
-    assert_frame_equal(found.intake.roles.table, kl.analyze(table, **QUICK).intake.roles.table)
+    assert found.idle_columns == kl.analyze(table, **QUICK).idle_columns == list(table)[1:]

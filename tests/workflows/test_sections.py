@@ -161,10 +161,10 @@ def test_the_merges_that_the_verdict_offers_give_the_groups():
     assert "--merge" not in summary(merged.document)
 
 
-def test_columns_that_were_left_out_as_noise_are_named():
+def test_columns_that_hide_groups_are_named_with_the_command_that_leaves_them_out():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(300, 6))).add_prefix("v")
     table["v0"] += 7 * (np.arange(300) % 5)
     document = analyse(table).document
-    assert "as noise that hid the groups: v1, v2, v3, v4 and v5." in summary(document)
-    assert any("We left out 5 further variables" in text.text for text in document.find(Text))
+    assert "v1, v2, v3, v4 and v5 look like noise, and more groups show" in summary(document)
+    assert next(iter(document.find(Command))).text == "kl.analyze(table, columns=['v0'])"

@@ -16,6 +16,7 @@ from klaster.evidence.gaps.columns import gapped_columns
 from klaster.evidence.gaps.groups import find_gaps
 from klaster.evidence.original import Original
 from klaster.evidence.sampling import without_copies
+from klaster.kernels.order import value_order
 from klaster.kernels.threads import run_tasks, single_threaded_blas
 from klaster.tables.preparation.fitted import Preparation
 from klaster.trees.linkage import grow
@@ -33,12 +34,12 @@ _DEGREES = 3
 def idle_columns(preparation: Preparation, values: Floats, weights: Floats) -> list[str]:
     """Name the idle variables, but only if the others show more firm groups without them.
 
-    `values` and `weights` are a sample of the used rows, as the preparation reads them, in an
-    order that does not depend on the table's. Only the default preparation is questioned.
+    `values` and `weights` are a sample of the used rows, as the preparation reads them. Only the
+    default preparation is questioned.
     """
     if not (_is_default(preparation) and 1 < values.shape[1] <= _MOST_COLUMNS):
         return []
-    rows = np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(value_order(values, weights))[:_MOST_ROWS]
     rows, weights = without_copies(values, rows, weights)
     if len(rows) < _LEAST_ROWS:
         return []

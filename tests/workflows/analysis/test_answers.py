@@ -213,12 +213,12 @@ def test_the_cophenetic_correlation_of_leaves_is_that_of_their_rows():
     assert analysis.cophenetic == pytest.approx(np.corrcoef(heights, pdist(table))[0, 1])
 
 
-def test_idle_columns_only_describe_unless_they_are_asked_for():
+def test_idle_columns_are_clustered_on_and_named():
     table, truth = blobs([120, 100, 80], n_columns=12)
     analysis = analyze(table, k=[2, 3, 4])
-    assert (analysis.columns, analysis.k, analysis.verdict) == (["v0"], 3, "separated")
-    assert (analysis.model.assign(table[["v0"]])["cluster"] == truth + 1).all()
-    assert "v1" in analysis.anova.index
-    assert analyze(table, columns=list(table), k=[2, 3]).columns == list(table)
+    assert (analysis.columns, analysis.idle_columns) == (list(table), list(table)[1:])
+    again = analyze(table, exclude=analysis.idle_columns, k=[2, 3, 4])
+    assert (again.verdict, again.idle_columns) == ("separated", [])
+    assert (again.labels == truth + 1).all()
     with pytest.raises(kl.KlasterError, match=r"no v1, .*--columns"):
-        analyze(table, centres=analysis.centres)
+        analyze(table, centres=again.centres)

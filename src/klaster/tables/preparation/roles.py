@@ -34,7 +34,6 @@ REASONS = {
     "not_named": "not among the named columns",
     "excluded": "excluded",
     "no_weight": "its weight is 0",
-    "idle": "unrelated to the other measures, and hid their groups",
 }
 
 _MEASURES = {"measure", "ordered"}

@@ -273,6 +273,7 @@ class Analysis(Findings):
             "verdict": self.verdict,
             "p_value": test and test.p_value,
             "columns_with_gaps": [] if self.verdict == "separated" else self.columns_with_gaps,
+            "idle_columns": self.idle_columns,
             "method": self.method,
             "metric": self.intake.metric,
             "rows_read": self.intake.rows_read,

@@ -107,7 +107,7 @@ def analyze_with(
 
         return analyze_on_dask(data, settings, reading)
     try:
-        rows = load_rows(data, settings, reading, drop_idle=True)
+        rows = load_rows(data, settings, reading)
     except TooLargeError as error:
         on_dask = plain_options(settings, reading) | {"scheduler": "local"}
         command = command_line("analyze", str(data), on_dask)

@@ -11,6 +11,7 @@ from klaster.errors import choose
 from klaster.evidence.differences import Differences
 from klaster.evidence.gaps.columns import gapped_columns
 from klaster.evidence.gaps.groups import Gaps
+from klaster.evidence.idle import idle_columns
 from klaster.evidence.quality.indices import Quality
 from klaster.evidence.verdict.assessment import Assessment
 from klaster.explain.maps.projection import Projection
@@ -228,6 +229,15 @@ class Findings:
         values = sample.values[weights > 0][:, measures]
         found = gapped_columns(values, weights[weights > 0], self.settings.seed)
         return [variables[measures[place]].name for place in found]
+
+    @cached_property
+    def idle_columns(self) -> list[str]:
+        """The clustered measures that look like noise, if more groups show without them."""
+        sample, preparation = self.sample, self.intake.preparation
+        if preparation is None or sample.values is None:
+            return []
+        weights = sample.typical_weights
+        return idle_columns(preparation, sample.values[weights > 0], weights[weights > 0])
 
     @property
     def indices(self) -> pd.DataFrame:

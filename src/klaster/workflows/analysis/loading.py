@@ -11,7 +11,6 @@ import pandas as pd
 
 from klaster.arrays import Floats
 from klaster.errors import KlasterError, choose, is_named
-from klaster.evidence.idle import idle_columns
 from klaster.explain.variables.reduction import Reduction, reduction
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.tables.inputs import as_frame, as_weights, is_frame
@@ -37,17 +36,9 @@ def split_options(options: dict[str, Any]) -> tuple[Settings, ReadOptions]:
 
 
 def load_rows(
-    data: Any,
-    settings: Settings,
-    reading: ReadOptions,
-    set_aside: Sequence[Any] = (),
-    *,
-    drop_idle: bool = False,
+    data: Any, settings: Settings, reading: ReadOptions, set_aside: Sequence[Any] = ()
 ) -> RowsInMemory:
-    """Read `data` if it is a path, and prepare it without the columns `set_aside`.
-
-    With `drop_idle`, columns that only hide the others' groups describe the clusters instead.
-    """
+    """Read `data` if it is a path, and prepare it without the columns `set_aside`."""
     if settings.scheduler is not None or is_dask_frame(data):
         raise KlasterError("Only analyze and assign run on Dask. Pass a sample in memory.")
     for name in set_aside:
@@ -64,7 +55,7 @@ def load_rows(
         return _matrix_rows(source, source.table if is_file else data, settings, set_aside, intake)
     if set_aside:
         settings = replace(settings, exclude=[*as_list(settings.exclude), *set_aside])
-    prepared = _prepared(source.numbered if is_file else source.table, settings, drop_idle)
+    prepared = _prepared(source.numbered if is_file else source.table, settings)
     return _table_rows(source, prepared, settings, intake)
 
 
@@ -94,27 +85,18 @@ def is_spare(settings: Settings, set_aside: Sequence[Any], name: str) -> bool:
     return is_named(name, [*as_list(settings.exclude), settings.label])
 
 
-def _prepared(table: pd.DataFrame, settings: Settings, drop_idle: bool) -> Prepared:
+def _prepared(table: pd.DataFrame, settings: Settings) -> Prepared:
     require_two_rows(len(table))
-    options = settings.given("label", "weights", "metric", *FOR_VARIABLES)
-    prepared = prepare(table, **options)
+    prepared = prepare(table, **settings.given("label", "weights", "metric", *FOR_VARIABLES))
     require_two_rows(len(prepared.matrix))
-    if drop_idle and settings.may_drop_idle:
-        sample = OrderedRows(prepared.values, _weights(prepared), prepared.order).sample()
-        if idle := idle_columns(prepared.preparation, *sample):
-            prepared = prepare(table, variable_weights=dict.fromkeys(idle, 0), **options)
-            prepared.roles.table.loc[idle, "reason"] = "idle"
     return prepared
-
-
-def _weights(prepared: Prepared) -> Floats:
-    return np.ones(len(prepared.matrix)) if prepared.weights is None else prepared.weights
 
 
 def _table_rows(
     source: Source, prepared: Prepared, settings: Settings, intake: "partial[Intake]"
 ) -> RowsInMemory:
-    places, weights = np.flatnonzero(prepared.kept), _weights(prepared)
+    places = np.flatnonzero(prepared.kept)
+    weights = np.ones(len(places)) if prepared.weights is None else prepared.weights
     prepared, reduced = _reduced(prepared, weights, settings)
     taken = intake(
         len(places),

@@ -154,11 +154,6 @@ class Settings:
         """Whether the input is a matrix of distances or similarities."""
         return self.metric == "precomputed" or self.similarity
 
-    @property
-    def may_drop_idle(self) -> bool:
-        """Whether the user has left it to klaster which columns count."""
-        return not self.given("columns", "variable_weights", "reduce", "centres")
-
     def given(self, *names: str) -> dict[str, Any]:
         """Return the options that differ from their defaults: all of them, or the named ones."""
         values = ((field, getattr(self, field.name)) for field in fields(self))

@@ -108,7 +108,7 @@ def compare(
         raise KlasterError("against and outcome each name one column: add yours to the table.")
     listed = as_list(methods) or _USUAL_METHODS[settings.metric not in (None, "euclidean") :]
     each_method = [replace(settings, method=method) for method in listed]
-    rows = load_rows(data, settings, reading, list(outside.values()), drop_idle=True)
+    rows = load_rows(data, settings, reading, list(outside.values()))
     table = named_table(rows.source.numbered if rows.intake.file else rows.source.table)
     columns = {role: table[choose("column", name, table.columns)] for role, name in outside.items()}
     numbers = None if outcome is None else read_numbers(columns["outcome"])[rows.places]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from klaster.errors import KlasterError, choose
-from klaster.evidence.idle import idle_columns
 from klaster.tables.preparation.prepared import TREATMENTS
 from klaster.tables.reading.options import ReadOptions
 from klaster.workflows.analysis.analysis import Analysis
@@ -19,9 +18,9 @@ from klaster.workflows.on_dask.copies import Copies
 from klaster.workflows.on_dask.loading import choose_rows, prepare_rows
 from klaster.workflows.on_dask.methods import cluster_slabs
 from klaster.workflows.on_dask.outputs import Labeller, SpreadOutputs
-from klaster.workflows.on_dask.rows import SpreadRows, SpreadValues
-from klaster.workflows.on_dask.survey import Survey, survey
-from klaster.workflows.on_dask.table import SpreadTable, table_of_files, table_of_frame
+from klaster.workflows.on_dask.rows import SpreadRows
+from klaster.workflows.on_dask.survey import survey
+from klaster.workflows.on_dask.table import table_of_files, table_of_frame
 from klaster.workflows.on_dask.workers import workers_at
 
 _POSSIBLE = {"method": ("auto", "kmeans", "two_step"), "metric": ("euclidean",)}
@@ -43,25 +42,15 @@ def analyze_on_dask(data: Any, settings: Settings, reading: ReadOptions) -> Anal
         else:
             table = table_of_frame(data, workers)
         coded = [*as_list(settings.categorical), *as_list(settings.ordered)]
-        return _analyze(*survey(table, coded, settings.seed), settings, reading, idle=[])
-
-
-def _analyze(
-    table: SpreadTable, found: Survey, settings: Settings, reading: ReadOptions, idle: list[str]
-) -> Analysis:
-    """Analyse without the `idle` columns. If some turn up, start again: more rows may be usable."""
-    selector, importance = choose_rows(table, found, settings, idle)
-    copies = Copies(table, selector)
-    with copies:
-        slabs, intake = prepare_rows(copies, found, importance, settings, reading)
-        assert intake.preparation
-        is_open = settings.may_drop_idle and not idle
-        idle = idle_columns(intake.preparation, *SpreadValues(slabs).sample()) if is_open else []
-        if not idle:
+        table, found = survey(table, coded, settings.seed)
+        selector, importance = choose_rows(table, found, settings)
+        copies = Copies(table, selector)
+        with copies:
+            slabs, intake = prepare_rows(copies, found, importance, settings, reading)
+            assert intake.preparation
             study = Study(SpreadRows(slabs), intake, cluster_slabs(slabs, settings), settings)
             labeller = Labeller(selector, intake.preparation)
             return Analysis.of(study, SpreadOutputs(table, found, labeller, study.sample))
-    return _analyze(table, found, settings, reading, idle)
 
 
 def check_settings(settings: Settings) -> None:

@@ -33,9 +33,7 @@ from klaster.workflows.on_dask.workers import merged
 _FOR_ROLES = ("columns", "exclude", "label", "weights", "categorical", "ordered")
 
 
-def choose_rows(
-    table: SpreadTable, found: Survey, settings: Settings, idle: list[str]
-) -> tuple[Selector, Floats]:
+def choose_rows(table: SpreadTable, found: Survey, settings: Settings) -> tuple[Selector, Floats]:
     """Give each column its role. Return what picks the used rows, and the variables' weights."""
     treatment = choose("treatment of missing values", settings.missing, TREATMENTS)
     evidence = found.evidence
@@ -44,8 +42,7 @@ def choose_rows(
         known=dict.fromkeys(found.running or (), "running_number"),
         **settings.given(*_FOR_ROLES),
     )
-    roles, importance = weigh_variables(roles, dict.fromkeys(idle, 0) or settings.variable_weights)
-    roles.table.loc[idle, "reason"] = "idle"
+    roles, importance = weigh_variables(roles, settings.variable_weights)
     refuse_too_many_indicators(roles.variables, len(evidence))
     missing = "drop" if treatment == "auto" else treatment
     return Selector(roles, missing, np.cumsum([0, *found.lengths]), len(table.files)), importance

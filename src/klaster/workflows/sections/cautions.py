@@ -14,11 +14,6 @@ def cautions(findings: Findings, solution: Solution) -> Iterator[str]:
     """Yield a sentence or two for each thing to beware of."""
     if loses_many_rows(findings.intake):
         yield " ".join(left_out(findings.intake))
-    if idle := idle_columns(findings.intake):
-        yield (
-            f"Not clustered on, as noise that hid the groups: {series(idle, 6)}. "
-            "To cluster on any column anyway, list the columns in --columns."
-        )
     if solution.rows_in_none:
         yield f"{counted(solution.rows_in_none, 'row belongs', 'rows belong')} to no cluster."
     if solution.is_tied:
@@ -37,14 +32,6 @@ def cautions(findings: Findings, solution: Solution) -> Iterator[str]:
         yield "k-means reached its limit of iterations before the clusters settled."
     if isinstance(fit, MixtureFit) and fit.widened:
         yield "The mixture's components were widened to keep them from collapsing on a few values."
-
-
-def idle_columns(intake: Intake) -> list[str]:
-    """Name the measures that only describe the clusters because they hid groups."""
-    if intake.roles is None:
-        return []
-    roles = intake.roles.table
-    return list(roles.index[roles["reason"] == "idle"])
 
 
 def loses_many_rows(intake: Intake) -> bool:

@@ -94,11 +94,13 @@ def _gap_table(gaps: Gaps) -> Table:
         "Gaps",
         gaps.pairs,
         "The valley is the density of rows between two clusters, as a share of the lower peak. A "
-        "gap needs a deep valley, and a small p from the dip test for two humps.",
+        "gap needs a deep valley, and a small p from the dip test for two humps. Clusters are "
+        "bridged if their rows form one curved shape.",
         columns={
             "first": Column("Cluster", "cluster"),
             "second": Column("Against", "cluster"),
             "has_gap": "Gap",
+            "bridged": "Bridged",
             "valley": Column("Valley", "percent"),
             "dip": "Dip",
             "p": Column("p", "p"),

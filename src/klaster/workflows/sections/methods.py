@@ -7,7 +7,6 @@ from klaster.explain.variables.reduction import Reduction
 from klaster.tables.preparation.fitted import CODE_METRICS, Preparation
 from klaster.version import __version__
 from klaster.workflows.analysis.findings import Findings, KMeansFit, MixtureFit, Solution
-from klaster.workflows.sections.cautions import idle_columns
 from klaster.workflows.sections.common import if_short, overall_p
 
 _METHODS = {
@@ -80,12 +79,6 @@ def _preparing(findings: Findings) -> Iterator[str]:
     elif intake.missing_values and preparation.missing != "drop":
         pairwise = preparation.missing == "pairwise"
         yield f"Missing values were {'omitted pair by pair' if pairwise else 'imputed'}."
-    if idle := idle_columns(intake):
-        yield (
-            f"We left out {counted(len(idle), 'further variable')} ({series(idle, 12)}) that "
-            "showed neither dependence on any other (rank tests) nor a gap, as more groups were "
-            "separated that way."
-        )
     if preparation.logged:
         yield f"Logarithms were taken of {series(preparation.logged, 12)}."
     yield from _scaling(preparation)

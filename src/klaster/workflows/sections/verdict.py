@@ -18,18 +18,14 @@ def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
     is_found = "separated" in (findings.verdict, solution.verdict)
     gapped = [] if is_found else findings.columns_with_gaps
     lead, reasons = _conclusion(findings, solution)
-    if gapped:
+    if gapped or (findings.idle_columns and not is_found):
         lead, reasons = _missed_gaps(solution, gapped)
     yield Text(lead, "lead", brief=True)
     if solution.k > 1:
         explained = percent(solution.quality.explained)
         reasons.append(f"The clusters explain {explained} of the variation.")
     yield Text(" ".join([*reasons, *_other_solutions(findings, solution)]), brief=True)
-    if 0 < len(gapped) < len(findings.columns):
-        them = "that column" if len(gapped) == 1 else "those columns"
-        advice = f"Other columns can drown a gap. Try clustering on {them} alone:"
-        yield Text(advice, "warning", brief=True)
-        yield Command(findings.command_on(gapped), brief=True)
+    yield from _other_columns(findings, gapped)
     yield Facts(list(_figures(findings, solution)))
     yield from (Text(caution, "warning", brief=True) for caution in cautions(findings, solution))
 
@@ -66,13 +62,28 @@ def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]
 def _missed_gaps(solution: Solution, columns: list[str]) -> tuple[str, list[str]]:
     """Say that the table has groups which the clusters do not show."""
     has = "has a gap of its own" if len(columns) == 1 else "have gaps of their own"
-    named = f"{series(columns, 4)} {has}"
+    named = f"{series(columns, 4)} {has}" if columns else "gaps show without the noisy columns"
     if solution.k - len(solution.gaps.outliers) <= 1:
         lead = f"The rows are taken as one cluster, but {named}."
     else:
         lead = f"No gap shows between these {solution.k} clusters, but {named}."
     reason = "So the table seems to hold groups that this analysis has not told apart."
     return lead, [reason, *_remote(solution)]
+
+
+def _other_columns(findings: Findings, gapped: list[str]) -> Iterator[Block]:
+    """Offer the command that clusters without the columns that hide groups."""
+    if idle := findings.idle_columns:
+        kept = [name for name in findings.columns if name not in idle]
+        look, them = ("looks", "it") if len(idle) == 1 else ("look", "them")
+        advice = f"{series(idle, 6)} {look} like noise, and more groups show without {them}. Try:"
+    elif 0 < len(gapped) < len(findings.columns):
+        kept, them = gapped, "that column" if len(gapped) == 1 else "those columns"
+        advice = f"Other columns can drown a gap. Try clustering on {them} alone:"
+    else:
+        return
+    yield Text(advice, "warning", brief=True)
+    yield Command(findings.command_on(kept), brief=True)
 
 
 def _remote(solution: Solution) -> Iterator[str]:
