@@ -45,19 +45,19 @@ def tree(method, metric="euclidean"):
 def command(name, form, *options):
     def call(table):
         out = table.folder / ("assigned.csv" if name == "assign" else name)
-        first = [str(_analysis(table)[1])] if name == "assign" else []
+        first = [str(_model(table)[1])] if name == "assign" else []
         arguments = [name, *first, table.file(form), *options, "--out", str(out)]
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             assert not build_app()(arguments, standalone_mode=False), arguments
 
-    return call, None
+    return call, None, lambda table: (table.file(form), name == "assign" and _model(table))
 
 
 @cache
-def _analysis(table):
-    analysis, path = kl.analyze(table.frame), table.folder / f"{id(table)}.json"
-    analysis.model.save(path)
-    return analysis, path
+def _model(table):
+    model, path = kl.analyze(table.frame).model, table.folder / f"{id(table)}.json"
+    model.save(path)
+    return model, path
 
 
 @cache
@@ -78,7 +78,7 @@ def _fitted(peer, table):
     return peer.fit(table.values, table.labels).predict_proba(table.values)
 
 
-# The large size in rows, klaster's call, and the peer's.
+# The large size in rows, klaster's call, the peer's, and any set-up that is not timed.
 CALLS = {
     "distances": (1_000, lambda t: kl.distances(t.X), lambda t: pdist(t.values)),
     "distances, gower": (1_000, lambda t: kl.distances(t.frame, "gower"), None),
@@ -93,13 +93,15 @@ CALLS = {
         5_000,
         lambda t: _ward(t)[0].cut(6),
         lambda t: hierarchy.fcluster(_ward(t)[1], 6, "maxclust"),
+        _ward,
     ),
     "Tree.cophenetic": (
         2_000,
         lambda t: _ward(t)[0].cophenetic(t.X),
         lambda t: hierarchy.cophenet(_ward(t)[1], pdist(t.values)),
+        _ward,
     ),
-    "Tree.to_newick": (5_000, lambda t: _ward(t)[0].to_newick(), None),
+    "Tree.to_newick": (5_000, lambda t: _ward(t)[0].to_newick(), None, _ward),
     "kmeans": (
         15_000,
         lambda t: kl.kmeans(t.X, 6),
@@ -124,7 +126,12 @@ CALLS = {
         ).fit(t.values),
     ),
     "prepare": (100_000, lambda t: kl.prepare(t.frame), None),
-    "read_table": (50_000, lambda t: kl.read_table(t.file()), lambda t: pd.read_csv(t.file())),
+    "read_table": (
+        50_000,
+        lambda t: kl.read_table(t.file()),
+        lambda t: pd.read_csv(t.file()),
+        Table.file,
+    ),
     "write_table": (
         20_000,
         lambda t: kl.write_table(t.frame, t.folder / "out.csv"),
@@ -176,6 +183,7 @@ CALLS = {
         20_000,
         lambda t: kl.project(t.kinds, "mca"),
         lambda t: prince.MCA().fit(t.kinds).row_coordinates(t.kinds),
+        lambda t: t.kinds,
     ),
     "factors": (
         30_000,
@@ -193,7 +201,7 @@ CALLS = {
         lambda t: kl.outliers(t.X),
         lambda t: ensemble.IsolationForest().fit(t.values).score_samples(t.values),
     ),
-    "Model.assign": (5_000, lambda t: _analysis(t)[0].model.assign(t.frame), None),
+    "Model.assign": (5_000, lambda t: _model(t)[0].assign(t.frame), None, _model),
     "klaster analyze": (10_000, *command("analyze", "frame")),
     "klaster analyze --method kmeans": (20_000, *command("analyze", "frame", "--method", "kmeans")),
     "klaster assign": (5_000, *command("assign", "frame")),
@@ -224,16 +232,18 @@ def run():
     for kind in KINDS:
         with tempfile.TemporaryDirectory() as folder:
             table = cache(partial(Table, kind, folder=Path(folder)))
-            for name, (n_rows, ours, peer) in CALLS.items():
+            for name, (n_rows, *calls) in CALLS.items():
                 if wanted.search(work := f"{name}: {kind}"):
                     tables = table(min(SMALL_ROWS, n_rows)), table(n_rows), table(10 * n_rows)
-                    print(f"{work:<44}{_measure(tables, ours, peer)}", flush=True)
-        _analysis.cache_clear()
+                    print(f"{work:<44}{_measure(tables, *calls)}", flush=True)
+        _model.cache_clear()
         _ward.cache_clear()
 
 
-def _measure(tables, ours, peer):
+def _measure(tables, ours, peer, set_up=lambda table: table.grouped):
     """Word the three times, the ratios to the peer at the first two sizes, and the growth."""
+    for table in tables:
+        set_up(table)
     ours(tables[0])  # compiles
     times = [seconds(partial(ours, table), _BRIEFLY) for table in tables]
     ratios = [
