@@ -78,14 +78,16 @@ class Numbers:
 
 def read_numbers(cells: pa.Array) -> Numbers:
     """Read trimmed cells in every spelling that is known."""
-    is_plain = matches(cells, r"^-?\d+([.,]\d+)?$")
+    is_plain = matches(cells, r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$")
     plain = _floats(pc.replace_substring(cells, ",", "."), pa.array(is_plain))
     either = is_plain & matches(cells, _EITHER_MARK)
     as_thousands = np.where(either, np.rint(1000 * plain), np.nan)
-    by_point = np.where(matches(cells, ","), as_thousands, plain)
-    by_comma = np.where(matches(cells, r"\."), as_thousands, plain)
+    by_point = np.where(pc.match_substring(cells, ","), as_thousands, plain)
+    by_comma = np.where(pc.match_substring(cells, "."), as_thousands, plain)
     units = pa.repeat("", len(cells))
-    if (rest := ~is_plain & matches(cells, "[0-9０-９]")).any():  # only these need the slow pattern
+    rest = ~is_plain
+    rest[rest] = matches(cells.filter(rest), "[0-9０-９]")
+    if rest.any():  # only these need the slow pattern
         spelled = _read_spelled(cells.filter(rest))
         by_point[rest], by_comma[rest] = spelled.by_mark["."], spelled.by_mark[","]
         either[rest] = spelled.either
@@ -132,7 +134,10 @@ def read_usual(cells: pa.Array, rule: Rule) -> Floats:
 def is_missing(cells: pa.Array, codes: Sequence[str] = ()) -> Any:
     """Say which trimmed cells are empty, a word for "missing", a spreadsheet error or a code."""
     words = "|".join([_MISSING_WORDS, *(re.escape(code.strip()) for code in codes)])
-    return matches(cells, f"(?i)^({words})$")
+    is_number = pc.ascii_is_decimal(pc.utf8_slice_codeunits(pc.ascii_ltrim(cells, "-"), 0, 1))
+    found = ~np.asarray(is_number) | bool(codes)
+    found[found] = matches(cells.filter(found), f"(?i)^({words})$")  # slow to compile
+    return found
 
 
 def numeric_codes(codes: Iterable[str]) -> list[float]:
