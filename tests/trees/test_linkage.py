@@ -209,3 +209,11 @@ def test_euclidean_rows_need_no_matrix_at_all(monkeypatch):
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(kl.KlasterError, match=message):
         kl.linkage(*arguments)
+
+
+@pytest.mark.parametrize("method", ["centroid", "median", "average"])
+def test_part_of_a_matrix_gives_the_tree_of_those_rows(method):
+    rows = np.random.default_rng(0).normal(size=(90, 3))
+    weights = np.arange(90) % 3 > 0
+    tree = kl.linkage(kl.distances(rows), method, "precomputed", weights=weights * 1)
+    np.testing.assert_allclose(tree.heights, fastcluster.linkage(rows[weights], method)[:, 2])

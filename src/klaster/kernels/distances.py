@@ -38,8 +38,9 @@ from klaster.kernels.lanes import (
     PRECOMPUTED,
 ) = range(12)
 
+AHEAD = 32  # scattered cells are fetched this many reads early
+
 _RUN = 2 * WIDTH
-_AHEAD = 32
 _TILE_CELLS = 1 << 14
 
 
@@ -73,8 +74,16 @@ def from_matrix(matrix: Floats, n_rows: int) -> Points:
 
 
 def some_of_matrix(points: Points, positions: Any) -> Points:
-    """Keep a matrix's rows at `positions`, in places that a kernel may rearrange."""
-    return points._replace(plain=False, places=points.places[positions].copy())
+    """Keep a matrix's rows at `positions`."""
+    places = points.places[positions].copy()
+    is_in_place = np.array_equal(places, np.arange(points.matrix_rows))
+    return points._replace(plain=is_in_place, places=places)
+
+
+def movable(points: Points) -> Points:
+    """Return a copy whose rows a kernel may rearrange."""
+    plain = points.plain and points.metric != PRECOMPUTED
+    return points._replace(plain=plain, columns=points.columns.copy(), places=points.places.copy())
 
 
 @inlined
@@ -124,23 +133,23 @@ def _fill(points: Points, row: int, start: int, stop: int, out: Floats) -> None:
 
 @inlined
 def _read_matrix(points: Points, row: int, start: int, stop: int, out: Floats) -> None:
-    matrix, n_rows, places = points.matrix, points.matrix_rows, points.places
-    own = places[row]
-    own_offset = row_offset(n_rows, own)
     if points.plain and start > row:
-        run = matrix[own_offset + start : own_offset + stop]
+        offset = row_offset(points.matrix_rows, row)
+        run = points.matrix[offset + start : offset + stop]
         for place in range(len(run)):
             out[place] = run[place]
-        return
-    for place in range(stop - start):
-        other = places[np.uint64(start + place)]
-        coming = places[np.uint64(min(start + place + _AHEAD, stop - 1))]
-        if coming < own:  # each earlier row's distance lies far from the last
-            prefetch(matrix, row_offset(n_rows, coming) + own)
-        if other > own:
-            out[place] = matrix[np.uint64(own_offset + other)]
-        else:
-            out[place] = matrix[np.uint64(row_offset(n_rows, other) + own)] if other < own else 0.0
+    else:
+        for place in range(stop - start):
+            prefetch(points.matrix, _matrix_cell(points, min(start + place + AHEAD, stop - 1), row))
+            cell = _matrix_cell(points, start + place, row)
+            out[place] = points.matrix[cell] if cell >= 0 else 0.0
+
+
+@inlined
+def _matrix_cell(points: Points, row: int, other: int) -> int:
+    """Return where a matrix has the distance between two rows, or -1 if they are the same."""
+    a, b = points.places[np.uint64(row)], points.places[np.uint64(other)]
+    return row_offset(points.matrix_rows, min(a, b)) + max(a, b) if a != b else -1
 
 
 @inlined

@@ -7,7 +7,7 @@ from klaster.kernels.distances import EUCLIDEAN, from_rows
 from klaster.kernels.threads import run_blocks
 from klaster.kernels.trees.centres import Centres, needs_members
 from klaster.kernels.trees.forest import Edges, Forest, concatenate, new_forest
-from klaster.kernels.trees.formulas import CENTROID, WARD
+from klaster.kernels.trees.formulas import CENTROID, SINGLE, WARD
 from klaster.kernels.trees.matrix import fill_cluster_rows
 from klaster.kernels.trees.rounds import merge_mutual
 from klaster.kernels.trees.serial import follow_chain, merge_cheapest, new_chain, new_queue
@@ -23,12 +23,23 @@ _SMALL, _SMALL_CELLS = 2000, 50_000
 _MOST_SCANNED = 0.25
 # Complete, average and weighted linkage finish on a matrix of at most 1 GB where they can.
 _SMALL_MATRIX, _MATRIX_ROWS = 400, 16_000
-# They start on one too, up to this many rows, or past this many columns unless boxes rule out much.
-_TINY, _MANY_COLUMNS = 700, 12
+# They start on one past this many columns, unless boxes rule out much.
+_MANY_COLUMNS = 12
+_TINY = 700
 _MOST_SEARCHES_PER_ROW = 12
 # Clusters stop waiting for a reason to search once a round has so few that are due. With few
 # columns a search costs too little to be worth putting off.
 _FEWEST_DUE, _SMALLEST_BATCH, _FEW_COLUMNS = 0.05, 100, 4
+
+
+def is_too_small_to_search(values: Floats, method: int) -> bool:
+    """Say whether measuring all the pairs is over before a search would have paid for itself."""
+    n_rows, n_columns = values.shape
+    if method == SINGLE:
+        return n_rows <= _SMALL and values.size <= 2 * _SMALL_CELLS
+    if needs_members(method):
+        return n_rows <= (_SMALL if n_columns > _MANY_COLUMNS else _TINY)
+    return n_rows <= _SMALL // 2 and values.size > _SMALL_CELLS
 
 
 def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> Edges | None:
@@ -38,8 +49,6 @@ def link_centres(values: Floats, method: int, sizes: Floats, algorithm: str) -> 
     """
     n_rows, is_wide = len(values), values.shape[1] > _MANY_COLUMNS
     may_decline = algorithm == "auto" and matrix_fits(n_rows)
-    if may_decline and needs_members(method) and n_rows <= (_SMALL if is_wide else _TINY):
-        return None
     centres, order, unit = lay_out(values)
     size_unit = 4.0 ** np.floor(np.log2(sizes.min()) / 2)  # keeps the lightness within float32
     forest = new_forest(method, sizes[order] / size_unit)

@@ -115,7 +115,8 @@ def _link(source: Source, buffer: Floats | None, in_rounds: bool) -> Edges:
         sizes[merged] += source.sizes[pairs[:, 1]]
         source, names = _stored(buffer, method, sizes), names[firsts]
         progress.report(STAGE, 1 - (len(names) / n_rows) ** 2)
-    table = new_table(source if source.points.metric == PRECOMPUTED else _store(source))
+    is_stored = source.points.metric == PRECOMPUTED and source.points.plain
+    table = new_table(source if is_stored else _store(source))
     forest = new_forest(method, source.sizes)
     if method >= CENTROID:
         finish(merge_cheapest, lambda: table, forest, new_queue(*nearest))

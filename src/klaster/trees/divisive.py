@@ -8,7 +8,7 @@ import numpy as np
 from klaster import progress
 from klaster.arrays import Floats
 from klaster.errors import choose
-from klaster.kernels.distances import CHEBYSHEV, EUCLIDEAN, MANHATTAN
+from klaster.kernels.distances import CHEBYSHEV, EUCLIDEAN, MANHATTAN, movable
 from klaster.kernels.threads import run_blocks
 from klaster.kernels.trees.forest import Edges
 from klaster.kernels.trees.splitting import (
@@ -72,7 +72,7 @@ def _divide(space: Space, sizes: Floats, by_splinter: bool) -> Edges:
     stack = np.zeros((n_rows, 2), np.int64)
     stack[0, 1] = n_rows
     division = Division(
-        space.take(np.arange(n_rows)).points,  # a copy, as the kernel rearranges it
+        movable(space.points),
         by_splinter,
         space.recipe.metric in (EUCLIDEAN, MANHATTAN, CHEBYSHEV) and not space.has_gaps,
         state,

@@ -12,7 +12,7 @@ from klaster.kernels.distances import EUCLIDEAN, SQEUCLIDEAN, from_rows
 from klaster.kernels.trees import formulas
 from klaster.kernels.trees.forest import Edges
 from klaster.trees.assembly import assemble, checked_weights
-from klaster.trees.by_centres import link_centres
+from klaster.trees.by_centres import is_too_small_to_search, link_centres
 from klaster.trees.by_matrix import link_space
 from klaster.trees.space import Space, as_space
 from klaster.trees.spanning import span_centres, span_space
@@ -103,15 +103,19 @@ def _link(space: Space, sizes: Floats, method: str, algorithm: str) -> Edges:
     is_euclidean = (space.recipe.metric == EUCLIDEAN or is_squared) and not space.has_gaps
     if algorithm in ("kd_tree", "products") and not is_euclidean:
         raise KlasterError(f"The {algorithm} algorithm needs Euclidean rows without gaps.")
-    if space.values is not None and is_euclidean and algorithm != "matrix":
-        on_roots = _ROOT_LINKAGE[method] if is_squared else method
-        edges = (
-            span_centres(space.values)
-            if method == "single"
-            else link_centres(space.values, _CODES[on_roots], sizes, algorithm)
-        )
-        if edges is not None:
+    if space.values is not None and is_euclidean:
+        code = _CODES[_ROOT_LINKAGE[method] if is_squared else method]
+        if (edges := _link_rows(space.values, code, sizes, algorithm)) is not None:
             return Edges(edges.pairs, edges.costs**2) if is_squared else edges
     if method == "single":
         return span_space(space)
     return link_space(space, _CODES[method], sizes, algorithm)
+
+
+def _link_rows(values: Floats, method: int, sizes: Floats, algorithm: str) -> Edges | None:
+    """Link Euclidean rows by searching among them, unless measuring all their pairs is better."""
+    if algorithm == "matrix" or (algorithm == "auto" and is_too_small_to_search(values, method)):
+        return None
+    if method == formulas.SINGLE:
+        return span_centres(values)
+    return link_centres(values, method, sizes, algorithm)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from klaster.arrays import Floats, Ints
+from klaster.kernels.distances import movable
 from klaster.kernels.lanes import WIDTH
 from klaster.kernels.threads import run_blocks
 from klaster.kernels.trees.forest import Edges, Forest, new_forest
@@ -44,7 +45,7 @@ def span_space(space: Space) -> Edges:
     if space.values is None:
         source = Source(space.points, SINGLE, forest.sizes, True)
         return _span(forest, lambda _: nearest_rows(source, forest.owner))
-    points = space.take(slice(None)).points  # a copy, as the kernel rearranges it
+    points = movable(space.points)
     finish(grow_prim, lambda: points, forest, np.full((3, space.n_rows + WIDTH), np.inf))
     return forest.edges()
 

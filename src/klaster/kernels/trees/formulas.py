@@ -30,6 +30,12 @@ def updated(
     if method == WARD:
         weighed = (size_a + size) * to_a + (size_b + size) * to_b - size * between
         return weighed / (size_a + size_b + size)
+    share_a, share_b, offset = blend(method, between, size_a, size_b)
+    return share_a * to_a + share_b * to_b - offset
+
+
+@inlined
+def blend(method: int, between: float, size_a: float, size_b: float) -> tuple[float, float, float]:
+    """Return the shares of a and b, and what comes off, for the methods that average two costs."""
     share_a, share_b = share_of(method, size_a, size_b), share_of(method, size_b, size_a)
-    mean = share_a * to_a + share_b * to_b
-    return mean - share_a * share_b * between if method >= CENTROID else mean
+    return share_a, share_b, share_a * share_b * between if method >= CENTROID else 0.0

@@ -1,6 +1,6 @@
 """Linkage on a condensed matrix of costs: whole rounds, in streaming passes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from klaster.kernels.lanes import (
     store,
     where_less,
 )
-from klaster.kernels.trees.formulas import COMPLETE, RMS, WARD, updated, ward_factor
+from klaster.kernels.trees.formulas import COMPLETE, RMS, WARD, blend, updated, ward_factor
 
 
 class Source(NamedTuple):
@@ -49,8 +49,14 @@ class Round(NamedTuple):
 @inlined
 def load_costs(source: Source, row: int, start: int, stop: int, out: Floats) -> None:
     """Write the costs from `row` to rows ``start:stop``, at those rows' places in `out`."""
-    run = out[start:stop]
-    fill_distances(source.points, row, start, stop, run)
+    fill_distances(source.points, row, start, stop, out[start:stop])
+    turn_into_costs(source, row, start, stop, out)
+
+
+@inlined
+def turn_into_costs(source: Source, row: int, start: int, stop: int, line: Floats) -> None:
+    """Turn what the source holds for `row` and the rows ``start:stop`` into costs."""
+    run = line[start:stop]
     if not source.holds_costs and source.method >= RMS:
         for place in range(len(run)):
             run[place] *= run[place]
@@ -146,12 +152,22 @@ def update_run(
 ) -> None:
     """Turn `to_a` into the costs from clusters of `sizes` to the union of two of sizes a and b."""
     # The compiler vectorises each copy of the loop, knowing which formula it takes.
-    if method == COMPLETE or method == WARD:  # noqa: SIM109
-        for place in range(len(sizes)):
-            to_a[place] = updated(method, to_a[place], to_b[place], between, a, b, sizes[place])
+    if method == COMPLETE:
+        _update_each(np.int64(COMPLETE), to_a, to_b, between, a, b, sizes)
+    elif method == WARD:
+        _update_each(np.int64(WARD), to_a, to_b, between, a, b, sizes)
     else:
+        share_a, share_b, offset = blend(method, between, a, b)
         for place in range(len(sizes)):
-            to_a[place] = updated(method, to_a[place], to_b[place], between, a, b, 0.0)
+            to_a[place] = share_a * to_a[place] + share_b * to_b[place] - offset
+
+
+@inlined
+def _update_each(
+    method: Any, to_a: Floats, to_b: Floats, between: float, a: float, b: float, sizes: Floats
+) -> None:
+    for place in range(len(sizes)):
+        to_a[place] = updated(method, to_a[place], to_b[place], between, a, b, sizes[place])
 
 
 @kernel
