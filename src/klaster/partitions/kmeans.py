@@ -13,6 +13,7 @@ from klaster import progress
 from klaster.arrays import Floats, Ints
 from klaster.errors import KlasterError, as_count
 from klaster.kernels.partitions.rows import Rows
+from klaster.kernels.partitions.sample import distinct_rows
 from klaster.kernels.partitions.small import SAME_FIT, as_tiled, run_starts
 from klaster.kernels.threads import run_blocks
 from klaster.partitions.lloyd import Run, lloyd
@@ -27,7 +28,7 @@ from klaster.partitions.starts import (
 from klaster.tables.inputs import as_matrix, as_weights
 
 # Up to this many rows x columns x clusters, whole starts are tried inside one kernel.
-_SMALL_WORK = 1 << 19
+_SMALL_WORK = 6 << 20
 _TASK_WORK = 1 << 16
 _USUAL_STARTS = 10
 # With n_init="auto", the starts compete on a sample this large, or of this many rows a centre.
@@ -183,10 +184,11 @@ def _best_seeded_run(
 ) -> tuple[Run, Floats]:
     sample = start_sample(rows.values, rows.weights, k, seed)
     starts = seeded_starts(*sample, k, init, n_starts, seed)
-    is_small = len(rows.values) <= sample_size(k) and k * sample[0].size <= _SMALL_WORK
-    if not is_small or len(starts) == 1:
+    if k * rows.values.size > _SMALL_WORK or len(starts) == 1:
         return _best_run(rows, starts, max_iter, tol)
-    reached = _try_starts(*sample, starts, max_iter)
+    is_whole = len(rows.values) <= sample_size(k)
+    every_row = sample if is_whole else distinct_rows(rows.values, rows.weights)
+    reached = _try_starts(*every_row, starts, max_iter)
     return lloyd(rows, starts[_is_best(reached).argmax()], max_iter, tol), reached
 
 

@@ -39,6 +39,7 @@ Labels = NDArray[np.uint32]
 
 _TILE_ROWS = 2 * WIDTH
 _TILE_CENTRES = 4
+_WORD = 64
 
 # Scores are float32, in a unit that gives the longest centre this length.
 _LONGEST_CENTRE = 1e9
@@ -127,9 +128,15 @@ def reassign(
     `start`, and `former` their old labels.
     """
     n_due = 0
-    for row in range(start, stop):
-        moved[np.uint64(n_due)] = row - start
-        n_due += due[np.uint64(row)] <= drift[labels[np.uint64(row)]]
+    for first in range(start, stop, _WORD):
+        are_due = 0  # as bits, so that the comparisons vectorise
+        for bit in range(min(_WORD, stop - first)):
+            row = np.uint64(first + bit)
+            are_due |= (due[row] <= drift[labels[row]]) << bit
+        while are_due:
+            moved[np.uint64(n_due)] = first - start + first_lane(are_due)
+            are_due &= are_due - 1
+            n_due += 1
     n_moved = 0
     for first in range(0, n_due, WIDTH):
         half, count = first % _TILE_ROWS, min(WIDTH, n_due - first)
