@@ -3,8 +3,10 @@
 import codecs
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,9 +39,13 @@ def _texts(column: pd.Series, decimal: str) -> pa.Array:
     if column.dtype.kind in "iuf":
         numbers = _strings(column)
         return numbers if decimal == "." else pc.replace_substring(numbers, ".", decimal)
-    if not isinstance(column.dtype, pd.StringDtype):
-        column = column.astype(object).map(lambda cell: spell(cell, decimal), na_action="ignore")
-    return guard(_strings(column.astype("str")))
+    if isinstance(column.dtype, pd.StringDtype):
+        return guard(_strings(column))
+    repeats = column.dtype.kind in "bM" or isinstance(column.dtype, pd.CategoricalDtype)
+    which, cells = pd.factorize(column) if repeats else (np.arange(len(column)), column)
+    texts = pd.Series(cells).astype(object).map(partial(spell, decimal=decimal), na_action="ignore")
+    spelled = guard(_strings(texts.astype("str")))
+    return spelled.take(pa.array(which, mask=which < 0)).fill_null("")
 
 
 def _strings(column: pd.Series) -> pa.Array:

@@ -28,6 +28,8 @@ _PARTS = (
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<power>(?:[eE][-+]?\d+)?)"
     rf"(?P<close>[-)]?)(?P<after> ?(?:{_UNIT})|)(?P<end>\)?)$"
 )
+# A digit, and no Latin word in front but a currency's.
+_MAY_BE_NUMBER = r"^([0-9０-９]|([^A-Za-z]|[A-Z]{1,2}\$|[A-Z]{3}).*[0-9０-９])"
 _EITHER_MARK = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 _PLAIN = {
     **dict.fromkeys("−–－", "-"),
@@ -86,7 +88,7 @@ def read_numbers(cells: pa.Array) -> Numbers:
     by_comma = np.where(pc.match_substring(cells, "."), as_thousands, plain)
     units = pa.repeat("", len(cells))
     rest = ~is_plain
-    rest[rest] = matches(cells.filter(rest), "[0-9０-９]")
+    rest[rest] = matches(cells.filter(rest), _MAY_BE_NUMBER)
     if rest.any():  # only these need the slow pattern
         spelled = _read_spelled(cells.filter(rest))
         by_point[rest], by_comma[rest] = spelled.by_mark["."], spelled.by_mark[","]
