@@ -78,13 +78,13 @@ def scatter(
 
     def summarise(start: int, stop: int) -> Scatter:
         block = values[start:stop]
-        weight = np.zeros(n_groups)
-        mean, origin, squares = np.zeros((3, n_groups, n_columns))
+        weight, squares = np.zeros((2, n_groups))
+        mean, origin = np.zeros((2, n_groups, n_columns))
         deviations = np.empty_like(block)
         codes = np.zeros(len(block), np.int64) if groups is None else groups[start:stop]
         counts = np.ones(len(block)) if weights is None else weights[start:stop]
         _centre(block, codes, counts, weight, mean, origin, squares, deviations)
-        return Scatter(weight, mean, squares.sum(axis=1), deviations.T @ deviations)
+        return Scatter(weight, mean, squares, deviations.T @ deviations)
 
     block_rows = max(_BLOCK_CELLS // n_columns, 16 * max(n_groups, n_columns))
     with single_threaded_blas():
@@ -125,7 +125,9 @@ def _centre(
     for row in range(n_rows):
         group = max(groups[row], 0)
         root = np.sqrt(weights[row]) if groups[row] >= 0 else 0.0
+        square = 0.0
         for column in range(n_columns):
             deviation = root * (values[row, column] - mean[group, column])
             deviations[row, column] = deviation
-            squares[group, column] += deviation * deviation
+            square += deviation * deviation
+        squares[group] += square

@@ -31,8 +31,7 @@ class KdSearch:
 
     def searcher(self) -> Searcher:
         """Return scratch space on a tree that is fit to search."""
-        n_indexed = len(self.tree.cluster_at)
-        if self.forest.n_alive() < self.REBUILD_AT * n_indexed and n_indexed > 200:
+        if self._is_worn():
             self.rebuild()
         return new_searcher(self.tree, self.centres)
 
@@ -58,7 +57,8 @@ class KdSearch:
 
     def follow(self, since: int) -> None:
         """Take in the merges from the step `since` on."""
-        kd_tree.follow_merges(self.tree, self.centres, self.forest, since)
+        if not self._is_worn():  # else the next search rebuilds the tree
+            kd_tree.follow_merges(self.tree, self.centres, self.forest, since)
 
     def fewest_merges(self) -> int:
         """Return how many merges make a round cheaper than the chain."""
@@ -69,6 +69,10 @@ class KdSearch:
         searcher, probes = self.searcher(), _spaced(len(self.costs))
         find_neighbours(searcher, self.forest, probes, self.neighbours, self.costs)
         return float(searcher.leaves_scanned[0] / len(probes) / len(self.tree.leaves))
+
+    def _is_worn(self) -> bool:
+        n_indexed = len(self.tree.cluster_at)
+        return self.forest.n_alive() < self.REBUILD_AT * n_indexed and n_indexed > 200
 
 
 class ProductSearch:

@@ -121,7 +121,7 @@ def _member_cost(
                 return greatest if method == COMPLETE else mean * mean
 
 
-@helper
+@inlined
 def merge_centres(centres: Centres, forest: Forest, a: int, b: int, cost: float) -> tuple[int, int]:
     """Merge two clusters, and return (kept, gone). The larger is kept, as its centre moves less."""
     kept, gone = (a, b) if forest.sizes[a] >= forest.sizes[b] else (b, a)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from klaster.arrays import Ints
-from klaster.kernels.jit import helper, inlined, kernel
+from klaster.kernels.jit import inlined, kernel
 from klaster.kernels.lanes import WIDTH, greater, greatest, least, lesser, load, where_less
 from klaster.kernels.threads import run_blocks
 from klaster.kernels.trees.centres import Centres, lightness, position
@@ -137,7 +137,7 @@ def _write_slot(tree: KdTree, centres: Centres, forest: Forest, cluster: int) ->
     tree.leaves[leaf, n_columns + 1, place] = lightness(forest, cluster)
 
 
-@helper
+@inlined
 def follow_merge(tree: KdTree, centres: Centres, forest: Forest, kept: int, gone: int) -> None:
     """Empty the place of `gone`, move `kept`, and widen the boxes that it has left."""
     n_lines = tree.leaves.shape[1]

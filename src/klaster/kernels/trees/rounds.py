@@ -2,10 +2,12 @@
 
 from klaster.arrays import Floats, Ints
 from klaster.kernels.jit import kernel
+from klaster.kernels.lanes import prefetch
 from klaster.kernels.trees.centres import Centres, merge_centres
 from klaster.kernels.trees.forest import Forest
 
 _UNKNOWN, _DUE = -1, -2
+_AHEAD = 8
 
 
 @kernel
@@ -25,10 +27,18 @@ def merge_mutual(
     neighbour, which saves a quarter of the searches.
     """
     before = forest.merges[0]
+    n_pairs, n_columns = 0, centres.rows.shape[1]
     for cluster in alive:
         other = neighbours[cluster]
-        if (cluster < other) & (neighbours[other] == cluster):
-            merge_centres(centres, forest, cluster, other, costs[cluster])
+        due[n_pairs] = cluster
+        n_pairs += (cluster < other) & (neighbours[other] == cluster)
+    for pair in range(n_pairs):
+        coming = due[min(pair + _AHEAD, n_pairs - 1)]
+        for part in (coming, neighbours[coming]):  # the living lie ever farther apart in memory
+            prefetch(centres.rows, part * n_columns)
+            prefetch(centres.offsets, part * n_columns)
+            prefetch(forest.sizes, part)
+        merge_centres(centres, forest, due[pair], neighbours[due[pair]], costs[due[pair]])
     n_alive = n_due = 0
     for cluster in alive:
         survives, is_stale = (
