@@ -72,6 +72,28 @@ def test_the_closed_form_equals_refitting_and_weights_are_repeated_rows(method):
         assert_allclose(found.validated_posteriors.iloc[row], refit.posteriors.iloc[row], 1e-7)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@methods
+def test_a_row_that_alone_has_a_category_does_not_vouch_for_itself(method):
+    y, is_lone = np.arange(60) % 3, np.arange(60) == 1
+    X = np.column_stack([np.random.default_rng(1).normal(size=(60, 2)) + y[:, None], is_lone])
+    found = kl.discriminant(X, y, method, priors="equal")
+    refit = kl.discriminant(X, np.where(is_lone, -1, y), method, priors="equal")
+    assert_allclose(found.validated_posteriors.iloc[1], refit.posteriors.iloc[1])
+
+
+def test_stepwise_validation_leaves_out_one_of_a_repeated_row():
+    X, y = np.array([[1, 1], [2, 1], [2, 2], [3, 1], [3, 3], [4, 2]]), np.arange(6) // 3
+    weights = [40, 30, 5, 30, 20, 5]
+    found = kl.discriminant(X, y, stepwise=True, weights=weights)
+    longer = kl.discriminant(X.repeat(weights, axis=0), y.repeat(weights), stepwise=True)
+    assert_allclose(
+        found.validated_posteriors.to_numpy().repeat(weights, axis=0),
+        longer.validated_posteriors,
+        atol=1e-9,
+    )
+
+
 def test_the_pooled_covariance_divides_by_n_less_g_and_rows_without_a_group_are_classified():
     X, y = [[1], [2], [3], [5], [6], [7], [4.5]], [*"AAABBB", None]
     found = kl.discriminant(X, y)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.arrays import Floats, Ints
-from klaster.errors import KlasterError, as_count, choose
+from klaster.errors import KlasterError, choose
 from klaster.explain.axes import correlations_with_axes
 from klaster.explain.canonical import canonical_directions
 from klaster.explain.discriminant import tables
@@ -18,7 +18,7 @@ from klaster.explain.discriminant.classification import Classified, classify
 from klaster.explain.discriminant.fitting import Fit, Recipe, estimate, own_covariances
 from klaster.explain.discriminant.result import DiscriminantAnalysis
 from klaster.explain.discriminant.rule import NormalRule
-from klaster.explain.discriminant.validation import count_folds, refitted
+from klaster.explain.discriminant.validation import count_folds
 from klaster.explain.maps.linear import map_on_directions
 from klaster.kernels.threads import single_threaded_blas
 from klaster.tables.inputs import Groups, Matrix, as_groups, as_matrix, as_weights
@@ -122,18 +122,12 @@ def discriminate(
                 if recipe.thresholds
                 else "Every column is constant, so nothing tells the groups apart."
             )
-        unseen = None
-        if recipe.thresholds:
-            unseen = refitted(matrix.values, codes, weights, recipe, as_count("seed", seed, 0))
-        # Whole-number weights are repeated rows, of which one is left out.
-        is_whole = np.array_equal(weights, np.rint(weights))
-        gone = np.where(codes < 0, 0.0, 1.0 if is_whole else weights)
-        rows = classify(fit, fit.rule, matrix.values, codes, gone, unseen)
+        rows = classify(fit, fit.rule, matrix.values, codes, weights, recipe, seed)
         own = fit.own or own_covariances(matrix.values, fit.screening.kept, codes, weights)
         names, columns = groups.names.rename("group"), matrix.columns.rename("variable")
         return DiscriminantAnalysis(
             **_coefficients(fit, fit.rule, matrix, names),
-            **_decisions(fit, fit.rule, matrix.rows, groups, weights, is_whole, rows),
+            **_decisions(fit, fit.rule, matrix.rows, groups, weights, rows),
             means=pd.DataFrame(fit.sums.mean, names, columns)[fit.sums.weight > 0],
             variables=tables.variable_table(fit, columns),
             steps=pd.DataFrame(
@@ -177,11 +171,11 @@ def _decisions(
     index: pd.Index,
     groups: Groups,
     weights: Floats,
-    is_whole: bool,
     rows: Classified,
 ) -> dict[str, Any]:
     names, count, sizes = groups.names.rename("group"), len(groups.names), fit.sums.weight
-    kind, true_cells = np.int64 if is_whole else np.float64, (groups.codes + 1) * count
+    kind = np.int64 if np.array_equal(weights, np.rint(weights)) else np.float64
+    true_cells = (groups.codes + 1) * count
 
     def confusion(decided: Ints) -> pd.DataFrame:
         # The first row collects those of no group. An undecided row is one, or has no weight.

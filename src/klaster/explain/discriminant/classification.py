@@ -5,10 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from klaster.arrays import Floats, Ints
-from klaster.explain.discriminant.fitting import Fit, kept_columns
+from klaster.errors import as_count
+from klaster.explain.discriminant.fitting import Fit, Recipe, kept_columns
 from klaster.explain.discriminant.rule import NormalRule
-from klaster.explain.discriminant.validation import leave_one_out
-from klaster.kernels.threads import run_blocks
+from klaster.explain.discriminant.validation import (
+    leave_one_out,
+    pivotal_folds,
+    refitted,
+    stepwise_folds,
+)
+from klaster.kernels.threads import run_blocks, run_tasks
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,18 @@ class Classified:
 
 
 def classify(
-    fit: Fit, rule: NormalRule, values: Floats, codes: Ints, gone: Floats, refitted: Floats | None
+    fit: Fit,
+    rule: NormalRule,
+    values: Floats,
+    codes: Ints,
+    weights: Floats,
+    recipe: Recipe,
+    seed: int,
 ) -> Classified:
-    """Classify all rows. Unless `refitted` posteriors are given, leave out the weight `gone`."""
+    """Classify all rows. Validate in closed form where that holds, and elsewhere by refitting."""
+    # Whole-number weights are repeated rows, of which one is left out.
+    gone = np.where(codes < 0, 0.0, 1.0 if np.array_equal(weights, np.rint(weights)) else weights)
+    is_pivotal = np.empty(len(values), np.bool_)
     posteriors, unseen = np.empty((2, len(rule.means), len(values)))
     predicted, validated = np.empty((2, len(values)), np.int64)
     probability, distance = np.empty((2, len(values)))
@@ -45,14 +60,22 @@ def classify(
         chances = posteriors[:, block] = rule.weigh(squares + rule.log_determinants)[0]
         decided = predicted[block] = rule.decide(chances.T)
         probability[block], distance[block] = chances[decided, rows], squares[decided, rows] ** 0.5
-        if refitted is None:
-            chances = leave_one_out(fit, rule, squares, codes[block], gone[block])
-        else:
-            chances = refitted[block].T
+        chances, is_pivotal[block] = leave_one_out(fit, rule, squares, codes[block], gone[block])
         unseen[:, block], validated[block] = chances, rule.decide(chances.T)
+
+    def refit(held: Ints) -> None:
+        left = weights.copy()
+        left[held] -= gone[held] if len(held) == 1 else weights[held]
+        chances = refitted(values, codes, left, recipe, held)
+        unseen[:, held], validated[held] = chances.T, rule.decide(chances)
 
     _ = rule.separations  # factors the covariances once, before the threads ask
     run_blocks(fill, len(values), rule.block_rows)
+    if recipe.thresholds:
+        folds = stepwise_folds(values, codes, weights, as_count("seed", seed, 0))
+    else:
+        folds = pivotal_folds(is_pivotal, values.size)
+    run_tasks(refit, folds, "Cross-validating")
     unknown = np.flatnonzero(codes < 0)
     unseen[:, unknown], validated[unknown] = np.nan, -1
     return Classified(posteriors, predicted, probability, distance, unseen, validated)

@@ -2,22 +2,26 @@
 
 import numpy as np
 
-from klaster.arrays import Floats, Ints
+from klaster.arrays import Flags, Floats, Ints
 from klaster.explain.discriminant.fitting import Fit, Recipe, estimate, kept_columns
 from klaster.explain.discriminant.rule import NormalRule
 from klaster.kernels.order import value_order
-from klaster.kernels.threads import run_tasks
 
 _FOLDS = 10
 _MOST_ROWS_REFITTED = 200
+_MOST_CELLS_REFITTED = 100_000_000
 _LEAST_LEFT = 1e-10
 
 
-def leave_one_out(fit: Fit, rule: NormalRule, squares: Floats, codes: Ints, gone: Floats) -> Floats:
+def leave_one_out(
+    fit: Fit, rule: NormalRule, squares: Floats, codes: Ints, gone: Floats
+) -> tuple[Floats, Flags]:
     """Return groups x rows of posteriors without the row, in closed form from its `squares`.
 
     Taking a row out changes one mean, and one covariance matrix by a term of rank one. The
     weight `gone` is taken out for each row. The priors stay as they are.
+
+    Also flags the rows without which that matrix is singular, for which the form does not hold.
     """
     rows = np.arange(len(codes))
     size = fit.sums.weight[codes]
@@ -37,35 +41,37 @@ def leave_one_out(fit: Fit, rule: NormalRule, squares: Floats, codes: Ints, gone
         own_without += rule.log_determinants[codes, 0]
         own_without += np.log(left) - rule.means.shape[1] * np.log(shrink)
     deviances[codes, rows] = np.where(is_alone, 1e300, own_without)
-    return rule.weigh(deviances)[0]
+    return rule.weigh(deviances)[0], left == _LEAST_LEFT
 
 
 def count_folds(codes: Ints) -> int | None:
-    """Return into how many parts `refitted` splits the rows, or None for one part a row."""
+    """Return into how many parts `stepwise_folds` splits the rows, or None for one part a row."""
     return _FOLDS if np.count_nonzero(codes >= 0) > _MOST_ROWS_REFITTED else None
 
 
-def refitted(values: Floats, codes: Ints, weights: Floats, recipe: Recipe, seed: int) -> Floats:
-    """Return rows x groups of posteriors from a rule selected and fitted anew without the row.
-
-    Rows are left out one at a time, or, if there are many, a tenth of each group at a time.
-    """
+def stepwise_folds(values: Floats, codes: Ints, weights: Floats, seed: int) -> list[Ints]:
+    """Return the rows one at a time, or, if there are many, a tenth of each group at a time."""
     order = value_order(values, weights)
     order = np.random.default_rng(seed).permutation(order[codes[order] >= 0])
-    n_folds = count_folds(codes) or len(order)
-    folds = np.full(len(codes), -1)
-    folds[order[np.argsort(codes[order], kind="stable")]] = np.arange(len(order)) % n_folds
-    posteriors = np.tile(recipe.priors, (len(codes), 1))
+    order, n_folds = (
+        order[np.argsort(codes[order], kind="stable")],
+        count_folds(codes) or len(order),
+    )
+    return [order[fold::n_folds] for fold in range(n_folds)]
 
-    def predict(fold: int) -> None:
-        held = folds == fold
-        others = np.where(held, -1, codes)
-        if np.count_nonzero(np.bincount(others + 1)[1:]) < 2:
-            posteriors[held] = np.eye(len(recipe.priors))[others.max()]
-            return
-        fit = estimate(values, others, weights, recipe)
-        if fit.rule:
-            posteriors[held] = fit.rule.posterior(kept_columns(values[held], fit.screening.kept))
 
-    run_tasks(predict, range(n_folds), "Cross-validating")
-    return posteriors
+def pivotal_folds(is_pivotal: Flags, n_cells: int) -> list[Ints]:
+    """Return the flagged rows one at a time, or none if the table is too large to fit so often."""
+    rows = np.flatnonzero(is_pivotal)
+    return list(rows[:, None]) if len(rows) * n_cells <= _MOST_CELLS_REFITTED else []
+
+
+def refitted(values: Floats, codes: Ints, left: Floats, recipe: Recipe, held: Ints) -> Floats:
+    """Return the `held` rows' posteriors by a rule made anew with the weights `left`."""
+    others = np.where(left > 0, codes, -1)
+    if np.count_nonzero(np.bincount(others + 1)[1:]) < 2:
+        return np.tile(np.eye(len(recipe.priors))[others.max()], (len(held), 1))
+    fit = estimate(values, others, left, recipe)
+    if fit.rule is None:
+        return np.tile(recipe.priors, (len(held), 1))
+    return fit.rule.posterior(kept_columns(values[held], fit.screening.kept))
