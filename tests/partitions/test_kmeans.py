@@ -261,3 +261,10 @@ def test_starts_compete_on_a_sample_unless_their_number_is_given():
     means = pd.DataFrame(values).groupby(quick.labels).mean()
     np.testing.assert_allclose(quick.centres, means, atol=1e-12)
     np.testing.assert_array_equal(kmeans(values[::-1], 4).labels, quick.labels[::-1])
+
+
+def test_rows_of_no_weight_do_not_make_a_table_large_enough_to_sample():
+    X = np.random.default_rng(0).normal(size=(21_000, 2))
+    found, alone = kmeans(X, 7, weights=np.arange(21_000) < 7_000), kmeans(X[:7_000], 7)
+    assert found.start_rows is None
+    assert np.array_equal(found.labels[:7_000], alone.labels)

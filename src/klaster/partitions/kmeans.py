@@ -131,7 +131,7 @@ def kmeans(
     if isinstance(init, str):
         k, seed = as_count("k", k), as_count("seed", seed, 0)
         size, judges = max(_CONTEST_ROWS, _CONTEST_ROWS_A_CENTRE * k), rows
-        if n_init == "auto" and len(values) > size:
+        if n_init == "auto" and np.count_nonzero(weights) > size:
             judges, start_rows = Rows(*start_sample(values, weights, k, seed, size)), size
         run, reached = _best_seeded_run(judges, k, init, n_starts, max_iter, tol, seed)
         if start_rows:
@@ -186,7 +186,7 @@ def _best_seeded_run(
     starts = seeded_starts(*sample, k, init, n_starts, seed)
     if k * rows.values.size > _SMALL_WORK or len(starts) == 1:
         return _best_run(rows, starts, max_iter, tol)
-    is_whole = len(rows.values) <= sample_size(k)
+    is_whole = np.count_nonzero(rows.weights) <= sample_size(k)
     every_row = sample if is_whole else distinct_rows(rows.values, rows.weights)
     reached = _try_starts(*every_row, starts, max_iter)
     return lloyd(rows, starts[_is_best(reached).argmax()], max_iter, tol), reached

@@ -24,7 +24,7 @@ def summary_rows(values: Floats, weights: Floats, size: int, seed: int) -> tuple
     A small table stands for itself. From a large one, rows far from the mean are drawn more often
     and weigh less, so that a small remote group is not missed.
     """
-    if len(values) <= size:
+    if np.count_nonzero(weights) <= size:
         return distinct_rows(values, weights)
     rng = np.random.default_rng(seed)
     keys, squares = _survey(values, weights, rng.normal(size=int(values.shape[1])))
