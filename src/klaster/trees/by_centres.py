@@ -34,7 +34,7 @@ _FEWEST_DUE, _SMALLEST_BATCH, _FEW_COLUMNS = 0.05, 100, 4
 
 def is_too_small_to_search(values: Floats, method: int) -> bool:
     """Say whether measuring all the pairs is over before a search would have paid for itself."""
-    n_rows, n_columns = values.shape
+    n_rows, n_columns = len(values), int(values.shape[1])
     if method == SINGLE:
         return n_rows <= _SMALL and values.size <= 2 * _SMALL_CELLS
     if needs_members(method):
