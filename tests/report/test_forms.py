@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
-from klaster.report.document import Section, Table
+from klaster.report.document import Document, Section, Table
 from klaster.report.grid import lay_out
 from klaster.report.page import bundle
 from klaster.report.page.html import to_html
@@ -34,6 +34,15 @@ def test_the_terminal_shows_brief_blocks_and_obeys_no_text():
     assert "0.250" in text  # a row that only k = 3 has
     assert "Jõgeva" not in text
     assert "long-name-" * 12 in text
+
+
+@pytest.mark.parametrize("width", [45, 47, 50, 60])
+def test_a_tight_table_wraps_its_headings_and_crops_nothing(width):
+    figures = {"sum of squares": [143_001_222], "mean square": [71_500_611], "last one": [987]}
+    table = Table("terms", "Terms", pd.DataFrame(figures, ["species:sex"]), brief=True)
+    file = io.StringIO()
+    print_summary(Document("", "", [Section("", [table])]), Console(file=file, width=width))
+    assert "species:sex 143,001,222 71,500,611 987" in " ".join(file.getvalue().split())
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "cp866", "ascii"])

@@ -92,10 +92,14 @@ class _Summary:
             pad_edge=False,
             min_width=min(len(table.title), _WIDEST),
         )
+        # Left to itself, Rich makes a tight table too wide, and then crops its last column.
+        spare = max(0, self.width + 3 - sum(need + 3 for need in needs[: len(grid)]))
         for shown, need in zip(grid, needs, strict=False):
             heading = self._text(shown.column.in_words)
             justify: JustifyMethod = "right" if shown.is_numeric else "left"
-            drawn.add_column(heading, justify=justify, min_width=need, overflow="fold")
+            extra = min(spare, max(map(cell_len, [heading.plain, *shown.texts()])) - need)
+            spare -= extra
+            drawn.add_column(heading, justify=justify, width=need + extra, overflow="fold")
         for row in zip(*(shown.texts() for shown in grid), strict=True):
             drawn.add_row(*map(self._text, row))
         return drawn
