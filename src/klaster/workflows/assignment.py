@@ -74,7 +74,7 @@ def _causes(model: Model, tally: Tally) -> str:
     preparation, rule = model.steps()
     causes = ["as noise"] if (rule.labels < 0).any() else []
     if gapped := [name for name, gaps in zip(model.columns, tally.gaps, strict=True) if gaps]:
-        causes.append(f"for a missing value in {series(gapped)}")
+        causes.append(f"for a missing value in {series(gapped, last='or')}")
         if preparation.missing == "drop":
             causes[-1] += ". To place rows with gaps, make the model with --missing impute"
     return f", {' or '.join(causes)}" if causes else ""

@@ -31,7 +31,7 @@ def data_and_method(findings: Findings) -> Iterator[Block]:
     """Account for every row and column, then give the method and the command."""
     method = method_name(findings)
     if findings.settings.method == "auto" and findings.method == "two_step":
-        method += ", since an exact tree of so many would have been slow"
+        method += ", which is made for large tables"
     yield Text(" ".join(account(findings, method)), brief=True)
     if small_print := " ".join(_small_print(findings)):
         yield Text(small_print)
@@ -105,6 +105,7 @@ def _roles(intake: Intake) -> Table:
     columns |= {"logged": "Logged"} if logged else {}
     columns |= {"missing": "Missing"} if intake.missing_values else {}
     reading = "Only the columns that were clustered on can shape the clusters."
+    reading += " Missing values are counted for those alone." if intake.missing_values else ""
     return Table("roles", "Columns", frame, reading, columns=columns)
 
 
