@@ -130,6 +130,13 @@ def test_a_stray_word_counts_only_in_a_column_that_is_used(address, tmp_path, ro
         assert pd.read_parquet(tmp_path / f"{name}.parquet")["code"].equals(table["code"])
 
 
+def test_identifiers_keep_their_zeros_though_one_file_alone_has_them(address, tmp_path):
+    table = sorted_groups(300).assign(zip=[f"{9_000 + 70 * row:05}" for row in range(300)])
+    folder = write_files(table, tmp_path / "rows", [50, 100], "csv")
+    analyze(folder, scheduler=address).save_rows(tmp_path / "found.parquet")
+    assert pd.read_parquet(tmp_path / "found.parquet")["zip"].equals(table["zip"])
+
+
 @pytest.mark.parametrize(("suffix", "place"), [("csv", 252), ("parquet", 251)])
 def test_rows_go_by_their_files_own_numbers(address, tmp_path, suffix, place):
     table = sorted_groups(300).drop(columns="name")

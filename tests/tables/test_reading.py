@@ -286,3 +286,12 @@ def test_other_excel_formats(tmp_path, suffix):
 def test_ods(tmp_path):
     clean().to_excel(tmp_path / "a.ods", index=False, engine="odf")
     assert_frame_equal(kl.read_table(tmp_path / "a.ods"), clean())
+
+
+def test_one_padded_number_makes_no_categories_and_codes_are_announced(tmp_path):
+    lines = [f"{10 + row % 30},{1 + row % 12:02}" for row in range(100)]
+    (path := tmp_path / "padded.csv").write_text("\n".join(["age,zone", "05,01", *lines]))
+    source = kl.read_source(path)
+    assert source.table.iloc[0].tolist() == [5, "01"]
+    told = [str(decision) for decision in source.decisions if not decision.routine]
+    assert told == ["Column 'zone': digits read as codes (--numbers)"]

@@ -87,6 +87,13 @@ def test_what_the_excerpt_does_not_show_still_counts(write, change):
     pd.testing.assert_frame_equal(kl.read_table(path), source.table)
 
 
+@pytest.mark.parametrize("cell", ["00123", '"00123"', "1234567890123456", "12345678901234567"])
+def test_one_identifier_anywhere_keeps_its_column_as_typed(write, cell):
+    path = write(f"1,North,31.01.2024,TRUE,{cell},5")
+    assert kl.read_table(path)["count"][UNSEEN - 1] == cell.strip('"')
+    assert kl.read_table(path, missing_codes=[cell.strip('"')])["count"].dtype == float
+
+
 def test_the_cells_outlive_the_file(write):
     path = write()
     source, lines = kl.read_source(path), path.read_text().splitlines()

@@ -58,6 +58,8 @@ def read_column(column: Column, rule: Rule, options: ReadOptions) -> Values:
     changes = categories.usual_spellings(spellings, np.bincount(which))
     merged = listing(f"'{text}' as '{usual}'" for text, usual in changes.items())
     told = [Decision(f"Column '{column.name}': read {merged}", "--text")] if changes else []
+    if len(spellings) < len(which) / 2 and pc.all(pc.ascii_is_decimal(spellings)).as_py():
+        told.append(Decision(f"Column '{column.name}': digits read as codes", "--numbers"))
     spellings = categories.respelled(spellings, changes)
     is_tidy = spellings.equals(encoded.dictionary)
     return (column.cells if is_tidy else spellings.take(which)).to_pandas(), told

@@ -15,7 +15,7 @@ from klaster.tables.reading.cells.columns import Column
 from klaster.tables.reading.cells.grid import Grid, take
 from klaster.tables.reading.cells.layout import Layout, find_layout
 from klaster.tables.reading.cells.numbers import matches
-from klaster.tables.reading.cells.rules import decide, named_columns
+from klaster.tables.reading.cells.rules import decide, holds_identifiers, named_columns
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.source import Decision, Form, Rule
 
@@ -126,7 +126,9 @@ def _rules(
         if name in as_text:
             rules[name] = Rule("verbatim")
         elif name in known and known[name].kind != "empty":
-            rules[name] = known[name]
+            is_guess = known[name].kind == "number" and name not in as_numbers
+            is_wrong = is_guess and holds_identifiers(column, options)
+            rules[name] = Rule("verbatim") if is_wrong else known[name]
         else:
             rules[name] = decide(column, options, as_number=name in as_numbers)
     marks = Counter(rule.decimal for rule in rules.values() if rule.decimal)

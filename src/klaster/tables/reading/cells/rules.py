@@ -21,7 +21,9 @@ _SAMPLE_CELLS = 1000
 _FEW_WORDS = 3
 _MOST_BANDS = 12
 # Digits that a number would not keep: a leading zero, or more than a double holds.
-_IDENTIFIER = r"^(0\d+|\d{16,})$"
+_IDENTIFIER = r"^(0[1-9]\d+|00+[1-9]\d*|\d{16,})$"
+# A rare 05 or 000 is a number typed oddly; from this share of the cells on, they are codes.
+_PADDED_SHARE = 0.02
 _CODE = r"^[\pL\d/_-]*(\pL[/_-]?\d|\d[/_-]?\pL)[\pL\d/_-]*$"
 _BAND = r"^\d+(\+| ?[-–] ?\d+)$"
 
@@ -50,7 +52,7 @@ def decide(column: Column, options: ReadOptions, *, as_number: bool = False) -> 
         return rule
     if len(units) > 1 and (len(units) > _FEW_WORDS or len(pc.unique(sample)) <= len(units) + 1):
         return Rule("text")  # "1 low" and "2 high", or addresses
-    if _are_measures(sample, is_stored | numbers.valid):
+    if _are_measures(column, sample, is_stored | numbers.valid, options.missing_codes):
         values = numbers.values(".") if column.stored is None else column.stored
         day_format = dates.format_of_day_numbers(column.name, values[np.isfinite(values)])
         return Rule("date", date_format=day_format) if day_format and not units else rule
@@ -60,6 +62,12 @@ def decide(column: Column, options: ReadOptions, *, as_number: bool = False) -> 
         return Rule("date", date_format=dates.format_of_dates(spelled, options.date_order))
     is_boolean = set(pc.utf8_lower(pc.unique(sample)).to_pylist()) <= BOOLEANS.keys()
     return Rule("boolean" if is_boolean else "text")
+
+
+def holds_identifiers(column: Column, options: ReadOptions) -> bool:
+    """Say whether cells such as 00123 make the column text."""
+    is_text = decide(column, options).kind == "text"
+    return is_text and bool(matches(column.cells, r"^\s*(0\d+|\d{16,})\s*$").any())
 
 
 def _sample(column: Column, codes: Sequence[str]) -> tuple[pa.Array, Any]:
@@ -91,15 +99,24 @@ def _usual_unit(units: Counter[str], numbers: Numbers) -> str:
     return "" if unit.isalpha() and units[unit] < len(bare) else unit
 
 
-def _are_measures(sample: pa.Array, is_number: Any) -> bool:
+def _are_measures(column: Column, sample: pa.Array, is_number: Any, codes: Sequence[str]) -> bool:
     """Say whether the cells are numbers with at most some stray words, and not codes or bands."""
     if is_number.mean() < 0.5:
         return False
     words = pc.unique(sample.filter(~is_number))
     if matches(sample.filter(is_number), r"^\d+$").all() and (
-        matches(sample, _IDENTIFIER).any()
+        matches(sample, r"^0\d+$").mean() >= _PADDED_SHARE
+        or _has_identifier(column.cells, codes)
         or matches(words, _CODE).sum() >= _FEW_WORDS
         or (len(words) and matches(words, _BAND).all() and len(pc.unique(sample)) <= _MOST_BANDS)
     ):
         return False
     return bool(len(words) <= _FEW_WORDS or is_number.mean() >= 0.8)
+
+
+def _has_identifier(cells: pa.ChunkedArray, codes: Sequence[str]) -> bool:
+    """Look at every cell, and not the sample: a single 00123 would lose its zeros."""
+    cells = pc.utf8_trim(cells, BLANKS)
+    is_suspect = pc.or_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 15))
+    suspects = pc.unique(cells.filter(is_suspect))
+    return not is_missing(suspects.filter(matches(suspects, _IDENTIFIER)), codes).all()

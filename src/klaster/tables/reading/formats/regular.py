@@ -31,6 +31,7 @@ _LEAST_BYTES = 1 << 22
 _PIECES, _PIECE_LINES = 16, 60
 # The data must start within so many lines, and so many rows are read both ways.
 _FIRST_LINES = 20
+_BLOCK_BYTES = 1 << 17
 
 
 class _IrregularError(ValueError):
@@ -55,7 +56,7 @@ def read_regular(path: Path, options: ReadOptions, keeps_cells: bool) -> Source 
             row_numbers=pd.RangeIndex(first, first + len(parsed)),
         )
         source = source_of_plan(whole, partial(_read, plan, parsed, options), options)
-        _require(not _has_empty_rows(source.table))
+        _require(not _has_empty_rows(source.table) and _kept_zeros(path, plan, parsed))
         # pandas fills a short line without a word, and the user is to be told of it.
         if keeps_cells and source.table.iloc[:, -1].hasnans:
             mark = plan.form.separator.encode()
@@ -140,7 +141,7 @@ def _read(plan: Plan, parsed: pd.DataFrame, options: ReadOptions, name: str) -> 
     if rule.kind == "number":
         numbers = cells.to_numpy()
         _require(numbers.dtype.kind in "if")
-        _require(np.fmin.reduce(numbers) > -(2**53) and np.fmax.reduce(numbers) < 2**53)
+        _require(np.fmin.reduce(numbers) > -1e15 and np.fmax.reduce(numbers) < 1e15)
         values = number_series(numbers, options.missing_codes)
         seen, told = read_column(column, rule, options)
         heads = values[:_FIRST_LINES], seen[:_FIRST_LINES]
@@ -155,6 +156,21 @@ def _read(plan: Plan, parsed: pd.DataFrame, options: ReadOptions, name: str) -> 
 
 def _has_empty_rows(table: pd.DataFrame) -> bool:
     return all(column.hasnans for _, column in table.items()) and table.isna().all(axis=1).any()
+
+
+def _kept_zeros(path: Path, plan: Plan, parsed: pd.DataFrame) -> bool:
+    """Say whether the file's cells such as 00123 are all in text columns, where they stay whole."""
+    numeric = [name for name, rule in plan.rules.items() if rule.kind == "number"]
+    if all(matches(plan.columns[name].cells, r"\d[.,]\d").any() for name in numeric):
+        return True  # identifiers have no fractions
+    data, mark, count = np.memmap(path, np.uint8, "r"), ord(plan.form.separator), 0
+    for start in range(0, len(data), _BLOCK_BYTES):
+        block = np.asarray(data[start : start + _BLOCK_BYTES + 2])
+        before, first, second = block[:-2], block[1:-1], block[2:]
+        opens = (before == mark) | (before == ord("\n")) | (before == ord('"'))
+        count += int(np.count_nonzero(opens & (first == ord("0")) & (second - ord("0") < 10)))
+    texts = (text_cells(parsed[name]) for name in plan.rules if name not in numeric)
+    return bool(not count or count <= sum(matches(cells, r"^0\d").sum() for cells in texts))
 
 
 def _last_rows(data: bytes, options: ReadOptions, count: int, names: list[str]) -> pd.DataFrame:
