@@ -268,3 +268,10 @@ def test_records_that_are_listed_many_times_make_no_groups(repeats):
     assert kl.significance(noise, draws=19).n_rows == 90
     grouped = assess(three_groups(90)[0].repeat(repeats, axis=0))
     assert (grouped.verdict, grouped.k) == ("separated", 3)
+
+
+def test_a_gap_inside_a_cluster_does_not_make_its_border_real():
+    rng = np.random.default_rng(0)
+    values = np.append(rng.normal(0, 1, 200), rng.uniform(8, 20, 400))[:, None]
+    assert kl.assess(values, labels=values[:, 0] > 6, draws=19).verdict == "separated"
+    assert kl.assess(values, labels=values[:, 0] > 11, draws=19).verdict == "continuous"

@@ -12,6 +12,7 @@ from klaster.evidence.gaps.valleys import (
     EDGES,
     Line,
     beside_shuffled,
+    border,
     deepest_valley,
     dip_test,
     histogram,
@@ -88,10 +89,12 @@ def _test(line: Line | None, are_neighbours: bool, most_valley: float) -> PairTe
     counts[1] = histogram(line.positions, line.weights * line.is_second)
     counts[2] = histogram(line.others, line.other_weights)
     statistic, p = dip_test(line.positions, line.weights, line.is_second)
-    valley = deepest_valley(counts.sum(axis=0)).ratio
+    bins = border(counts[0], counts[1])
+    valley = deepest_valley(counts.sum(axis=0), bins).ratio
     if line.shuffled is not None:
         shuffled_counts = histogram(line.shuffled, np.ones(len(line.shuffled)))
-        ratio, chance = beside_shuffled(deepest_valley(counts[:2].sum(axis=0)), shuffled_counts)
+        own = deepest_valley(counts[:2].sum(axis=0), bins)
+        ratio, chance = beside_shuffled(own, shuffled_counts)
         p, valley = max(p, chance), min(max(valley, ratio), 1.0)
     is_discrete, has_gap = line.shuffled is not None, p <= _GAP_P and valley <= most_valley
     return PairTest(are_neighbours, statistic, p, valley, is_discrete, False, has_gap, counts)

@@ -16,6 +16,7 @@ _SMOOTHER = np.exp(-0.5 * np.arange(-3, 4) ** 2)
 _BETWEEN = slice(_BINS_BETWEEN, 2 * _BINS_BETWEEN)
 _NEAR = slice(_BINS_BETWEEN // 2, -_BINS_BETWEEN // 2)
 _LEAST_WINDOW_ROWS = 20
+_MOST_ACROSS = 0.2
 
 
 class Line(NamedTuple):
@@ -54,12 +55,23 @@ def histogram(positions: Floats, weights: Floats) -> Floats:
     return np.bincount(bins, weights, len(EDGES) + 1)[1:-1].astype(np.float64)
 
 
-def deepest_valley(counts: Floats) -> Valley:
-    """Find the bin between the medians that is lowest against the peaks on its two sides."""
+def border(first_counts: Floats, second_counts: Floats) -> slice:
+    """Return the bins between the medians that leave most of each cluster on its own side.
+
+    A valley anywhere else lies inside one of the clusters, and does not part the two.
+    """
+    start = np.searchsorted(first_counts.cumsum(), (1 - _MOST_ACROSS) * first_counts.sum())
+    stop = np.searchsorted(second_counts.cumsum(), _MOST_ACROSS * second_counts.sum())
+    low, high = np.sort(np.clip([start, stop], _BETWEEN.start, _BETWEEN.stop - 1))
+    return slice(low, high + 1)
+
+
+def deepest_valley(counts: Floats, bins: slice = _BETWEEN) -> Valley:
+    """Find which of the `bins` is lowest against the peaks on its two sides."""
     heights, peaks = _heights_and_peaks(counts)
     ratios = np.divide(heights, peaks, out=np.ones_like(peaks), where=peaks > 0)
-    lowest = np.flatnonzero(ratios[_BETWEEN] == ratios[_BETWEEN].min())
-    at = _BETWEEN.start + int(lowest[len(lowest) // 2])
+    lowest = np.flatnonzero(ratios[bins] == ratios[bins].min())
+    at = int(bins.start + lowest[len(lowest) // 2])
     return Valley(at, heights[at], peaks[at])
 
 
