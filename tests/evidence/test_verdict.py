@@ -271,7 +271,8 @@ def test_records_that_are_listed_many_times_make_no_groups(repeats):
 
 
 def test_a_gap_inside_a_cluster_does_not_make_its_border_real():
-    rng = np.random.default_rng(0)
-    values = np.append(rng.normal(0, 1, 200), rng.uniform(8, 20, 400))[:, None]
-    assert kl.assess(values, labels=values[:, 0] > 6, draws=19).verdict == "separated"
-    assert kl.assess(values, labels=values[:, 0] > 11, draws=19).verdict == "continuous"
+    flowers = reference.z_scores("iris")
+    labels = kl.linkage(flowers, "complete").cut(k=2)
+    assert sorted(np.bincount(labels)) == [73, 77]  # 23 others lie with the 50 setosa
+    assert kl.assess(flowers, labels=labels, draws=19).verdict == "continuous"
+    assert kl.assess(flowers, labels=np.arange(150) < 50, draws=19).verdict == "separated"
