@@ -9,7 +9,7 @@ from klaster.arrays import Floats, Ints
 from klaster.charts.clusters import Key, Names, number_rows
 from klaster.charts.style import ACCENT
 from klaster.charts.vega.decorator import chart
-from klaster.charts.vega.parts import TIP, fluid, layer, quantity
+from klaster.charts.vega.parts import TIP, fluid, footnote, layer, quantity
 from klaster.charts.vega.spec import Data, Spec
 from klaster.charts.wording import counted
 from klaster.errors import KlasterError, choose
@@ -35,7 +35,8 @@ def draw_histogram(values: Floats, clusters: Ints, key: Key, title: str) -> Spec
     shown = np.unique(clusters)
     counts = np.array([np.histogram(values[clusters == each], edges)[0] for each in shown])
     captions = {each: key.describe(each) if key.numbers else "" for each in shown.tolist()}
-    return stacked_bars(counts, edges, captions, key, title)
+    note = f"Grey rows are in no {key.title.lower()}." if key.numbers and 0 in shown else ""
+    return stacked_bars(counts, edges, captions, key, title) | footnote(note)
 
 
 def bar_count(n_rows: float) -> int:
