@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from klaster.kernels.threads import thread_count
+from klaster.kernels.threads import run_blocks, thread_count
 from klaster.tables.formulas import unguard
 from klaster.tables.reading import limits
 from klaster.tables.reading.cells.columns import Values, number_series, read_column
@@ -31,7 +31,7 @@ _LEAST_BYTES = 1 << 22
 _PIECES, _PIECE_LINES = 16, 60
 # The data must start within so many lines, and so many rows are read both ways.
 _FIRST_LINES = 20
-_BLOCK_BYTES = 1 << 17
+_BLOCK_BYTES = 1 << 19
 
 
 class _IrregularError(ValueError):
@@ -163,12 +163,15 @@ def _kept_zeros(path: Path, plan: Plan, parsed: pd.DataFrame) -> bool:
     numeric = [name for name, rule in plan.rules.items() if rule.kind == "number"]
     if all(matches(plan.columns[name].cells, r"\d[.,]\d").any() for name in numeric):
         return True  # identifiers have no fractions
-    data, mark, count = np.memmap(path, np.uint8, "r"), ord(plan.form.separator), 0
-    for start in range(0, len(data), _BLOCK_BYTES):
-        block = np.asarray(data[start : start + _BLOCK_BYTES + 2])
+    data, mark = np.asarray(np.memmap(path, np.uint8, "r")), ord(plan.form.separator)
+
+    def count_padded(start: int, stop: int) -> int:
+        block = data[start : stop + 2]
         before, first, second = block[:-2], block[1:-1], block[2:]
         opens = (before == mark) | (before == ord("\n")) | (before == ord('"'))
-        count += int(np.count_nonzero(opens & (first == ord("0")) & (second - ord("0") < 10)))
+        return int(np.count_nonzero(opens & (first == ord("0")) & (second - ord("0") < 10)))
+
+    count = sum(run_blocks(count_padded, len(data), _BLOCK_BYTES))
     texts = (text_cells(parsed[name]) for name in plan.rules if name not in numeric)
     return bool(not count or count <= sum(matches(cells, r"^0\d").sum() for cells in texts))
 
