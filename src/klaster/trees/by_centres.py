@@ -23,9 +23,8 @@ _SMALL, _SMALL_CELLS = 2000, 50_000
 _MOST_SCANNED = 0.25
 # Complete, average and weighted linkage finish on a matrix of at most 1 GB where they can.
 _SMALL_MATRIX, _MATRIX_ROWS = 400, 16_000
-# They start on one past this many columns, unless boxes rule out much.
-_MANY_COLUMNS = 12
-_TINY = 700
+# They start on one up to this many rows, and past this many columns unless boxes rule out much.
+_FEW_ROWS, _MANY_COLUMNS = 700, 12
 _MOST_SEARCHES_PER_ROW = 12
 # Clusters stop waiting for a reason to search once a round has so few that are due. With few
 # columns a search costs too little to be worth putting off.
@@ -38,7 +37,7 @@ def is_too_small_to_search(values: Floats, method: int) -> bool:
     if method == SINGLE:
         return n_rows <= _SMALL and values.size <= 2 * _SMALL_CELLS
     if needs_members(method):
-        return n_rows <= (_SMALL if n_columns > _MANY_COLUMNS else _TINY)
+        return n_rows <= (_SMALL if n_columns > _MANY_COLUMNS else _FEW_ROWS)
     return n_rows <= _SMALL // 2 and values.size > _SMALL_CELLS
 
 

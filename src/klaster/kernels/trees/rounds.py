@@ -27,18 +27,19 @@ def merge_mutual(
     neighbour, which saves a quarter of the searches.
     """
     before = forest.merges[0]
+    firsts = due  # borrowed to list the pairs, so that each can be fetched early
     n_pairs, n_columns = 0, centres.rows.shape[1]
     for cluster in alive:
         other = neighbours[cluster]
-        due[n_pairs] = cluster
+        firsts[n_pairs] = cluster
         n_pairs += (cluster < other) & (neighbours[other] == cluster)
     for pair in range(n_pairs):
-        coming = due[min(pair + _AHEAD, n_pairs - 1)]
+        first, coming = firsts[pair], firsts[min(pair + _AHEAD, n_pairs - 1)]
         for part in (coming, neighbours[coming]):  # the living lie ever farther apart in memory
             prefetch(centres.rows, part * n_columns)
             prefetch(centres.offsets, part * n_columns)
             prefetch(forest.sizes, part)
-        merge_centres(centres, forest, due[pair], neighbours[due[pair]], costs[due[pair]])
+        merge_centres(centres, forest, first, neighbours[first], costs[first])
     n_alive = n_due = 0
     for cluster in alive:
         survives, is_stale = (
