@@ -11,7 +11,7 @@ import pandas as pd
 from klaster.errors import KlasterError
 from klaster.formatting import numbers
 from klaster.methods.running import roles_for_method
-from klaster.options.kinds import join_with_commas
+from klaster.options.kinds import join_with_commas, split_order
 from klaster.rows.options import FOR_CASES, TableOptions
 from klaster.tables.preparation.variables import named_table
 from klaster.tables.reading.source import Source
@@ -56,8 +56,7 @@ class Choices:
 
     def with_order(self, name: str, levels: str) -> "Choices":
         """Put a column's categories in order, given with ``<`` between them."""
-        order = "<".join(level.strip() for level in levels.split("<"))
-        return replace(self, orders={**self.orders, name: order})
+        return replace(self, orders={**self.orders, name: "<".join(split_order(levels))})
 
 
 @dataclass(frozen=True)

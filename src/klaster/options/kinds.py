@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
@@ -214,6 +215,11 @@ def join_with_commas(values: Iterable[object]) -> str:
         '"' + text.replace('"', '""') + '"' if "," in text or text[:1] in ' "' else text
         for text in map(str, values)
     )
+
+
+def split_order(text: str) -> list[str]:
+    """Split levels that have ``<`` between them. One may begin with that sign, as "<18" does."""
+    return [level.strip() for level in re.findall(r"\s*(<?[^<]+)<?", text)]
 
 
 def _plain(value: Any) -> object:

@@ -20,6 +20,7 @@ from klaster.options.kinds import (
     as_list,
     join_with_commas,
     split_at_commas,
+    split_order,
 )
 from klaster.tables.reading.options import ReadOptions
 
@@ -45,7 +46,7 @@ class _Orders(Columns):
 
     def read(self, name: str, typed: Any) -> object:
         orders = (text.partition("=") for text in split_at_commas(typed))
-        return {column: levels.split("<") if levels else None for column, _, levels in orders}
+        return {column: split_order(levels) or None for column, _, levels in orders}
 
     def write(self, recorded: Any) -> list[str]:
         orders = recorded if isinstance(recorded, dict) else dict.fromkeys(as_list(recorded))

@@ -11,7 +11,7 @@ import pandas as pd
 from klaster.arrays import VariableWeights, Weights
 from klaster.errors import KlasterError, is_named, listing, option
 from klaster.kernels.threads import run_tasks
-from klaster.options.kinds import as_list
+from klaster.options.kinds import as_list, split_order
 from klaster.tables.answers import UNKNOWN, is_non_answer
 from klaster.tables.names import INDEX_COLUMNS, WEIGHT_COLUMN, loosely, matching_columns
 from klaster.tables.preparation.column_types import (
@@ -308,7 +308,7 @@ def _orders(table: pd.DataFrame, ordered: Columns | Orders | None) -> dict[str, 
     following: tuple[str, ...] = ()
     for key, listed in reversed(list(given.items())):
         if listed is None and "<" in str(key) and key not in table:
-            levels = tuple(dict.fromkeys(map(spell, str(key).split("<"))))
+            levels = tuple(dict.fromkeys(split_order(str(key))))
             names = [name for name in table if is_text[name] and _is_on(levels, table[name])]
             if not names:
                 raise KlasterError(
