@@ -1,5 +1,7 @@
 """The list of variables shows the roles that the job then gives."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import klaster as kl
 from klaster.analysis.settings import Settings
 from klaster.app.variables import Choices, VariableList
+from klaster.app.workbench import Table
 from klaster.methods.running import load_for_method
 from klaster.tables.reading.source import Source
 from tests import reference
@@ -36,3 +39,27 @@ def test_a_long_run_of_columns_is_written_by_its_ends():
     assert listed.typed() == {"columns": ["q0,q1,q3..q29"]}
     assert listed.typed(without=["q29"]) == {"columns": ["q0,q1,q3..q28"]}
     assert len(listed.matching("", "clustered")) == 29
+
+
+@pytest.mark.parametrize("entries", [{}, {"covariance": ["diag"]}])
+def test_a_mixture_of_answers_shows_the_roles_of_the_latent_classes_that_run(entries):
+    answers = np.random.default_rng(0).integers(0, 2, (60, 4)).astype(float)
+    answers[:2, 0] = answers[:40, 3] = np.nan
+    table = Table(1, Path("answers.csv"), source=Source.of(pd.DataFrame(answers).add_prefix("q")))
+    form = table.forms["analyze"]
+    form.enter({"method": ["mixture"], **entries})
+    settings = Settings.from_typed(form.typed())
+    roles = load_for_method(table.source, settings, settings).intake.roles.table["role"]
+    assert (roles["q3"] == "clustered") == (not entries)
+    assert {name: role for name, (role, _) in table.variables().roles.items()} == roles.to_dict()
+
+
+@pytest.mark.parametrize("between", ["<", " < "])
+@pytest.mark.parametrize("levels", [("<18", "18-40", ">40"), (">40", "18-40", "<18")])
+def test_a_level_can_begin_with_the_sign_that_orders_them(levels, between):
+    table = pd.DataFrame({"age": ["18-40", "<18", ">40"] * 4, "spend": np.sqrt(range(12))})
+    choices = Choices(treatments={"age": "ordered"}).with_order("age", between.join(levels))
+    listed = VariableList(Source.of(table), choices, {}, {})
+    settings = Settings.from_typed(listed.typed())
+    age = load_for_method(table, settings, settings).intake.preparation.variables[0]
+    assert age.levels == levels

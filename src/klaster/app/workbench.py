@@ -19,6 +19,7 @@ from klaster.errors import KlasterError
 from klaster.jobs.analyze import Analysis
 from klaster.jobs.publishing import stem_of
 from klaster.jobs.registry import JOBS, Job
+from klaster.methods.running import ONLY_GAUSSIAN
 from klaster.tables.reading.options import ReadOptions
 from klaster.tables.reading.read import read_source
 from klaster.tables.reading.source import Source
@@ -69,6 +70,8 @@ class Table:
         others: dict[str, str | bool] = {
             name: entries[name][0] for name in ("method", "metric", "missing") if entries.get(name)
         }
+        if others.get("method") == "mixture" and any(map(entries.get, ONLY_GAUSSIAN)):
+            del others["method"]  # it cannot mean latent classes, so the roles are the usual ones
         others["row_names"] = bool(entries.get("row_names", True))
         if last is None or last.source is not source:
             last = VariableList(source, choices, others, {})

@@ -26,6 +26,7 @@ _USUAL_KS = range(2, 11)
 HEAD_ROWS = 1000
 # These change only the coordinates, and latent classes are fitted to the variables themselves.
 NOT_FOR_CLASSES = ("reduce", "variable_weights", "centre_rows")
+ONLY_GAUSSIAN = ("covariance", *NOT_FOR_CLASSES)
 
 
 def cluster_rows(rows: RowsInMemory, settings: MethodOptions) -> Clustering:
@@ -59,10 +60,15 @@ def load_for_method(
 
 
 def roles_for_method(source: Source, options: TableOptions, method: object) -> Roles:
-    """Return the roles that `load_for_method` would give, without preparing the rows."""
+    """Return the roles that `load_for_method` would give, if possible without preparing rows."""
     if method == "latent_class":
         return load_roles(source, _keeping_incomplete_rows(options), use_categories=True)
-    return load_roles(source, options)
+    roles = load_roles(source, options)
+    # Only the values tell whether a mixture means latent classes, which keep such columns.
+    if method == "mixture" and (roles.table["reason"] == "mostly_missing").any():
+        rows = load_for_method(source, options, MethodOptions(method="mixture"))
+        return rows.intake.roles or roles
+    return roles
 
 
 def _keeping_incomplete_rows(options: TableOptions) -> TableOptions:
@@ -75,7 +81,7 @@ def means_latent_classes(rows: RowsInMemory, settings: MethodOptions) -> bool:
 
     Normal distributions collapse on those. The options that only they have still ask for them.
     """
-    is_gaussian = settings.given("covariance", *NOT_FOR_CLASSES)
+    is_gaussian = settings.given(*ONLY_GAUSSIAN)
     if settings.method != "mixture" or rows.prepared is None or is_gaussian:
         return False
     has_levels = np.array([bool(each.levels) for each in rows.prepared.preparation.variables])
