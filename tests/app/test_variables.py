@@ -10,7 +10,7 @@ import klaster as kl
 from klaster.analysis.settings import Settings
 from klaster.app.variables import Choices, VariableList
 from klaster.app.workbench import Table
-from klaster.methods.running import load_for_method
+from klaster.methods.running import load_for_methods
 from klaster.tables.reading.source import Source
 from tests import reference
 
@@ -29,7 +29,7 @@ def test_the_roles_on_show_are_those_of_the_run(choices, others):
     source.table.loc[:250, "bill_depth_mm"] = np.nan
     listed = VariableList(source, choices, others, {})
     settings = Settings.from_typed(listed.typed() | others)
-    roles = load_for_method(source, settings, settings).intake.roles.table["role"]
+    roles = load_for_methods(source, settings, [settings])[0].intake.roles.table["role"]
     assert {name: role for name, (role, _) in listed.roles.items()} == roles.to_dict()
 
 
@@ -49,7 +49,7 @@ def test_a_mixture_of_answers_shows_the_roles_of_the_latent_classes_that_run(ent
     form = table.forms["analyze"]
     form.enter({"method": ["mixture"], **entries})
     settings = Settings.from_typed(form.typed())
-    roles = load_for_method(table.source, settings, settings).intake.roles.table["role"]
+    roles = load_for_methods(table.source, settings, [settings])[0].intake.roles.table["role"]
     assert (roles["q3"] == "clustered") == (not entries)
     assert {name: role for name, (role, _) in table.variables().roles.items()} == roles.to_dict()
 
@@ -61,5 +61,5 @@ def test_a_level_can_begin_with_the_sign_that_orders_them(levels, between):
     choices = Choices(treatments={"age": "ordered"}).with_order("age", between.join(levels))
     listed = VariableList(Source.of(table), choices, {}, {})
     settings = Settings.from_typed(listed.typed())
-    age = load_for_method(table, settings, settings).intake.preparation.variables[0]
+    age = load_for_methods(table, settings, [settings])[0].intake.preparation.variables[0]
     assert age.levels == levels

@@ -45,3 +45,31 @@ def test_each_methods_analysis_is_that_of_analyze_at_the_chosen_k(tmp_path):
 def test_one_methods_option_is_refused_by_its_own_name():
     with pytest.raises(kl.KlasterError, match=r"^init is for one method"):
         kl.compare(reference.table("usarrests"), init="ward")
+
+
+@pytest.mark.parametrize("methods", [["ward", "latent_class"], ["latent_class", "ward"]])
+def test_latent_classes_see_their_own_rows_wherever_they_stand_in_the_list(methods):
+    table = reference.table("iris").iloc[::2, 2:].reset_index(drop=True)
+    table.iloc[:2, 0] = None
+    table["known"] = ["a", "b", "c"] * 25
+    comparison = kl.compare(table, methods, k=3, against="known", draws=19)
+    for method, compared in comparison.analyses.items():
+        alone = kl.analyze(table, method=method, k=3, exclude="known", draws=19)
+        assert compared.columns == alone.columns
+        pd.testing.assert_series_equal(compared.labels, alone.labels)
+        assert comparison.agreements[method].cross_table.sum(axis=None) == 73
+    page = comparison._repr_html_()
+    assert "73 rows were clustered on Petal.Length and Petal.Width by ward." in page
+    assert "75 rows were clustered on Petal.Length, Petal.Width and Species by latent_class" in page
+    assert "compared on the 73 rows" in page
+    assert "Some rows have no known" not in page
+
+
+def test_a_method_that_takes_no_k_may_come_first():
+    comparison = kl.compare(reference.table("iris"), ["hdbscan", "ward"], k=4, draws=19)
+    assert (comparison.k, [each.k for each in comparison.analyses.values()]) == (4, [2, 4])
+
+
+def test_one_cluster_is_no_agreement():
+    page = kl.compare(reference.table("usarrests"), ["ward", "single"], k=1, draws=19)._repr_html_()
+    assert "nothing to compare" in page

@@ -31,7 +31,7 @@ from klaster.jobs.outcome import (
 from klaster.jobs.typing_tool import TypingTool
 from klaster.methods.partition import Partition
 from klaster.methods.registry import MOST_CLUSTERS
-from klaster.methods.running import cluster_rows, load_for_method
+from klaster.methods.running import cluster_rows, load_for_methods
 from klaster.model.building import with_choice_of_rows
 from klaster.model.clusters import ClusterKey, find_cluster, merged, renamed
 from klaster.model.model import Model
@@ -395,7 +395,7 @@ def _analyze(data: Data | Location, settings: Settings, output: AnalysisOutput) 
 
         return Analysis.of(*analyze_on_dask(data, settings))
     try:
-        rows = load_for_method(data, settings, settings)
+        (rows,) = load_for_methods(data, settings, [settings])
     except TooLargeError as error:
         command = command_line("analyze", str(data), replace(settings, scheduler="local"))
         raise KlasterError(f"{error.template} For Parquet and CSV, that is:\n{command}") from error

@@ -20,7 +20,7 @@ from klaster.jobs.analyze import Analysis
 from klaster.jobs.options import CompareOptions, RowsOutput
 from klaster.jobs.outcome import Outcome, table_name, with_report
 from klaster.methods.registry import USUALLY_COMPARED
-from klaster.methods.running import check_method, cluster_rows, load_for_method
+from klaster.methods.running import check_method, cluster_rows, load_for_methods
 from klaster.narrative.comparison import comparison_document
 from klaster.options.declaring import takes_keywords
 from klaster.options.kinds import as_list
@@ -128,12 +128,14 @@ def _compare(data: Data | Location, options: CompareOptions) -> Comparison:
     usual = USUALLY_COMPARED if options.metric in (None, "euclidean") else USUALLY_COMPARED[1:]
     options = replace(options, methods=as_list(options.methods) or usual)
     each_method = [options.part(Settings, method=each) for each in as_list(options.methods)]
-    rows = load_for_method(data, options, each_method[0], list(outside.values()))
+    each_rows = load_for_methods(data, options, each_method, list(outside.values()))
+    # Latent classes may use more rows and columns. The methods are compared on those of the others.
+    rows = min(each_rows, key=lambda each: (len(each.places), len(each.axes)))
     table = named_table(rows.source.numbered if rows.intake.file else rows.source.table)
     columns = {role: table[choose("column", name, table.columns)] for role, name in outside.items()}
     numbers = None if outcome is None else read_numbers(columns["outcome"])[rows.places]
 
-    analyses = _analyses(rows, each_method)
+    k, analyses = _analyses(each_rows, each_method)
     groupings = {name: each.labels.iloc[rows.places] for name, each in analyses.items()}
     other_name, first = None, next(iter(analyses))
     if against is not None:
@@ -145,7 +147,7 @@ def _compare(data: Data | Location, options: CompareOptions) -> Comparison:
     other, points = groupings[other_name or first], pd.DataFrame(rows.points, copy=False)
     agreements = {name: agree(groupings[name], other, points) for name in analyses}
     return Comparison(
-        k=analyses[first].k,
+        k=k,
         is_k_chosen=not isinstance(options.k, int),
         analyses=analyses,
         methods=_side_by_side(analyses),
@@ -158,25 +160,28 @@ def _compare(data: Data | Location, options: CompareOptions) -> Comparison:
     )
 
 
-def _analyses(rows: RowsInMemory, each_method: list[Settings]) -> dict[str, Analysis]:
-    """Run each method at the k that the first one has or chooses."""
-    leading, *others = each_method
+def _analyses(
+    each_rows: list[RowsInMemory], each_method: list[Settings]
+) -> tuple[int, dict[str, Analysis]]:
+    """Return the k that the user gave or the first method chose, and each method's run at it."""
 
     def at(k: int, settings: Settings) -> Settings:
         return replace(settings, k=k if settings.entry.takes_k else "auto")
 
-    for settings in others:  # refuse a later method before the first has run
-        check_method(rows.space, at(2, settings))
-
-    def analyze(settings: Settings, earlier: Analysis | None = None) -> Analysis:
+    def analyze(rows: RowsInMemory, settings: Settings, earlier: Analysis | None) -> Analysis:
         clustering = cluster_rows(rows, settings)
-        own = clustering.rows or rows
-        study = Study(own, own.intake, clustering, settings, every_k=False, earlier=earlier)
-        return Analysis.of(study, OutputsInMemory(own))
+        rows = clustering.rows or rows
+        study = Study(rows, rows.intake, clustering, settings, every_k=False, earlier=earlier)
+        return Analysis.of(study, OutputsInMemory(rows))
 
-    first = analyze(leading)
-    found = [first, *(analyze(at(first.k, each), first) for each in others)]
-    return dict(zip(distinct_names(each.method for each in found), found, strict=True))
+    (first_rows, leading), *others = zip(each_rows, each_method, strict=True)
+    for rows, settings in others:  # refuse a later method before the first has run
+        check_method(rows.space, at(2, settings))
+    given_k = leading.fixed_k
+    first = analyze(first_rows, at(given_k, leading) if given_k else leading, None)
+    k = given_k or first.k
+    found = [first, *(analyze(rows, at(k, settings), first) for rows, settings in others)]
+    return k, dict(zip(distinct_names(each.method for each in found), found, strict=True))
 
 
 def _side_by_side(analyses: dict[str, Analysis]) -> pd.DataFrame:

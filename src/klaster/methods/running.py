@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -39,34 +40,44 @@ def cluster_rows(rows: RowsInMemory, settings: MethodOptions) -> Clustering:
     return _without_empty_clusters(clustering)
 
 
-def load_for_method(
-    data: Data | Location,
+def load_for_methods(
+    data: Data | Location | Source,
     options: TableOptions,
-    settings: MethodOptions,
+    methods: Sequence[MethodOptions],
     set_aside: Sequence[Name] = (),
-) -> RowsInMemory:
-    """Load the rows as the method takes them.
+) -> list[RowsInMemory]:
+    """Load the rows as each method takes them. A file is read once, and methods share their rows.
 
     Latent classes use categories beside measures, and keep rows with missing values. Those values
     are filled in only for the distances that the evidence and the maps rest on.
     """
-    keeping = _keeping_incomplete_rows(options)
-    if settings.method == "latent_class":
-        return load_rows(data, keeping, set_aside, use_categories=True)
-    rows = load_rows(data, options, set_aside)
-    if rows.intake.missing_values and means_latent_classes(rows, settings):
-        return load_rows(rows.source if rows.intake.file else data, keeping, set_aside)
-    return rows
+
+    @cache
+    def load(keeps_incomplete: bool = False, use_categories: bool = False) -> RowsInMemory:
+        nonlocal data
+        chosen = _keeping_incomplete_rows(options) if keeps_incomplete else options
+        rows = load_rows(data, chosen, set_aside, use_categories=use_categories)
+        data = rows.source if rows.intake.file else data
+        return rows
+
+    def load_for(settings: MethodOptions) -> RowsInMemory:
+        if settings.method == "latent_class":
+            return load(keeps_incomplete=True, use_categories=True)
+        if load().intake.missing_values and means_latent_classes(load(), settings):
+            return load(keeps_incomplete=True)
+        return load()
+
+    return [load_for(settings) for settings in methods]
 
 
 def roles_for_method(source: Source, options: TableOptions, method: object) -> Roles:
-    """Return the roles that `load_for_method` would give, if possible without preparing rows."""
+    """Return the roles that `load_for_methods` gives, if possible without preparing rows."""
     if method == "latent_class":
         return load_roles(source, _keeping_incomplete_rows(options), use_categories=True)
     roles = load_roles(source, options)
     # Only the values tell whether a mixture means latent classes, which keep such columns.
     if method == "mixture" and (roles.table["reason"] == "mostly_missing").any():
-        rows = load_for_method(source, options, MethodOptions(method="mixture"))
+        (rows,) = load_for_methods(source, options, [MethodOptions(method="mixture")])
         return rows.intake.roles or roles
     return roles
 

@@ -70,6 +70,8 @@ def _method_blocks(found: Compared) -> Iterator[Block]:
         "trees that only split off outliers, so read it beside the smallest cluster's size. "
         "Stability is the least stable cluster's."
     )
+    if len({tuple(each.columns) for each in found.analyses.values()}) > 1:
+        reading += " Each method's figures are of the variables that it used, and those differ."
     if found.first.intake.is_weighted:
         reading += " Sizes are sums of weights."
     yield Table("methods", "The methods", found.methods, reading, columns=_FIT_COLUMNS, brief=True)
@@ -97,29 +99,38 @@ def _numbers(found: Compared) -> str:
 
 def _ungrouped(found: Compared) -> Iterator[str]:
     """State the base of the figures that some rows are not in."""
-    total = found.first.intake.rows_used
+    fewest = min(each.intake.rows_used for each in found.analyses.values())
     for method, each in found.analyses.items():
+        total = each.intake.rows_used
+        if total > fewest:
+            yield (
+                f"{method} also clustered rows with missing values. It is compared on the "
+                f"{fewest:,} rows that every method used."
+            )
         if count := each.solution.rows_in_none:
             yield (
                 f"{method} left {count:,} of the {total:,} rows in no cluster. Its figures, and "
                 f"every comparison with it, are of the other {total - count:,}."
             )
-    if _lacks_known_groups(found):
+    if _lacks_known_groups(found, fewest):
         yield f"Some rows have no {found.against}. Every comparison with it leaves them out."
 
 
-def _lacks_known_groups(found: Compared) -> bool:
-    """Say whether some clustered rows have no group in the column that is compared against."""
+def _lacks_known_groups(found: Compared, n_rows: int) -> bool:
+    """Say whether some of the `n_rows` compared have no group in the column of `against`."""
     return bool(found.against) and any(
         not np.isclose(
             found.agreements[method].cross_table.sum(axis=None), each.solution.sizes.sum(), 1e-9
         )
         for method, each in found.analyses.items()
+        if each.intake.rows_used == n_rows
     )
 
 
 def _conclusion(found: Compared) -> str:
     methods = list(found.analyses)
+    if all(each.k == 1 for each in found.analyses.values()):
+        return "All the rows are in one cluster, so there is nothing to compare. Give a --k from 2."
     if found.against:
         with_other = found.adjusted_rand.loc[methods, found.against]
         best, index = with_other.idxmax(), with_other.max()
@@ -190,7 +201,11 @@ def _chance_blocks(found: Compared) -> Iterator[Block]:
 
 def _data_blocks(found: Compared) -> Iterator[Block]:
     first = found.first
-    yield brief(*clustering_account(first, series(found.analyses)))
+    on_same_data: dict[tuple[object, ...], list[str]] = {}
+    for method, each in found.analyses.items():
+        on_same_data.setdefault((each.intake.rows_used, *each.columns), []).append(method)
+    for methods in on_same_data.values():
+        yield brief(*clustering_account(found.analyses[methods[0]], series(methods)))
     yield from map(warning, several_rows_each(first.intake))
     if loses_many_rows(first.intake):
         yield warning(" ".join(left_out(first.intake)))
