@@ -58,7 +58,7 @@ def test_the_pieces_of_a_parquet_file_make_the_whole(tmp_path, monkeypatch, grou
 
 def test_files_are_listed_in_their_natural_order(tmp_path):
     others = "_SUCCESS", ".p2.csv.crc", "notes.md", "_temporary/p1.csv", "p-klaster/centres.csv"
-    for name in ("p10.csv", "p2.csv", *others):
+    for name in ("p10.csv", "p2.csv", "p-klaster-map/coordinates.csv", *others):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     for given in (tmp_path, tmp_path / "p*.csv"):

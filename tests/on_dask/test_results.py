@@ -89,6 +89,27 @@ def test_totals_and_long_form_are_refused(client):
         kl.analyze(dd.from_pandas(table, npartitions=2))
 
 
+def test_a_matrix_of_correlations_or_distances_is_not_taken_for_cases(client):
+    correlations = (
+        pd.DataFrame(np.random.default_rng(0).normal(size=(30, 8))).add_prefix("v").corr()
+    )
+    for matrix, words in ((correlations, "correlations or cov"), (1 - correlations, "distances")):
+        with pytest.raises(kl.KlasterError, match=words):
+            kl.analyze(dd.from_pandas(matrix, npartitions=2))
+
+
+def test_the_questions_under_a_header_help_to_decide_the_roles(address, tmp_path):
+    rng, names = np.random.default_rng(0), [f"Q{n}" for n in range(1, 8)]
+    answers = pd.DataFrame(rng.integers(1, 6, (60, 7)), columns=names)
+    questions = [*(f"How much do you like brand {n}?" for n in "ABCDEF"), "What is your income?"]
+    ids = [f'{{"ImportId":"QID{n}"}}' for n in range(1, 8)]
+    path = tmp_path / "survey.csv"
+    pd.concat([pd.DataFrame([questions, ids], columns=names), answers]).to_csv(path, index=False)
+    options = {"method": "kmeans", "k": 2, **QUICK}
+    found = kl.analyze(path, scheduler=address, **options)
+    assert found.columns == kl.analyze(path, **options).columns == names[:6]
+
+
 def test_frequencies_and_weights_together(client):
     table, rng = sorted_groups(300)[MEASURES], np.random.default_rng(2)
     table = table.assign(w=rng.uniform(0.5, 3, 300), n=rng.integers(0, 4, 300))

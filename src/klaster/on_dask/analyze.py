@@ -1,7 +1,6 @@
 """`analyze` for a Dask DataFrame, or for files and a scheduler."""
 
 import os
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,8 +11,9 @@ import pyarrow as pa
 from klaster.analysis.settings import Settings
 from klaster.analysis.study import Study
 from klaster.arrays import Data, Floats
-from klaster.errors import KlasterError, choose, listing, option
+from klaster.errors import KlasterError, listing, option
 from klaster.explain.variables.correlations import WeightSummary
+from klaster.explain.variables.published import refuse_correlations
 from klaster.kernels.scatter import Scatter, scatter
 from klaster.methods.auto import carry_over_on_dask
 from klaster.methods.choosing import can_search, make_plan, reserve_categories
@@ -27,7 +27,6 @@ from klaster.on_dask.scan import Scan, scan_table
 from klaster.on_dask.selection import Selector
 from klaster.on_dask.table import DaskTable, table_of_files, table_of_frame
 from klaster.on_dask.workers import workers_at
-from klaster.options.choices import TREATMENTS
 from klaster.options.kinds import as_list
 from klaster.rows.intake import Intake
 from klaster.rows.loading import (
@@ -41,7 +40,7 @@ from klaster.rows.options import FOR_CASES, FOR_ROLES
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.fitting import fit_preparation, merged
 from klaster.tables.preparation.long_form import refuse_long_form, repeated_owners
-from klaster.tables.preparation.prepared import without_sparse_columns
+from klaster.tables.preparation.prepared import refuse_distances, without_sparse_columns
 from klaster.tables.preparation.roles import Roles, assign_roles
 from klaster.tables.preparation.totals import find_totals
 from klaster.tables.preparation.variables import read_values
@@ -94,7 +93,7 @@ def check_settings(settings: Settings) -> None:
             raise KlasterError(
                 f"The {name} {shown} cannot run on Dask. These can: {', '.join(possible[name])}."
             )
-    if choose("treatment of missing values", settings.missing, TREATMENTS) == "pairwise":
+    if settings.missing == "pairwise":
         raise KlasterError(
             f"{option('missing', 'pairwise')} cannot run on Dask. The other treatments can."
         )
@@ -110,31 +109,43 @@ def check_settings(settings: Settings) -> None:
 
 
 def _selector(table: DaskTable, found: Scan, settings: Settings) -> Selector:
-    """Give each column its role, judging by the rows that the scan brought back."""
+    """Give each column its role, and refuse what holds no cases, by the rows of the scan."""
+    rows = found.rows
+    if not settings.rows_are_cases:
+        refuse_correlations(rows)
     roles = assign_roles(
-        _in_one_spelling(found.rows) if table.files else found.rows,
+        _in_one_spelling(rows) if table.files else rows,
         known=dict.fromkeys(found.running or (), "running_number"),
         row_names=settings.row_names,
+        variable_labels=table.variable_labels,
         **settings.given(*FOR_ROLES, "variable_weights"),
     )
-    missing = choose("treatment of missing values", settings.missing, TREATMENTS)
-    if missing == "auto" and settings.columns is None:
-        with suppress(KlasterError):  # a worker will name the bad cell by its own line
-            roles, _ = without_sparse_columns(roles, read_values(found.sample, roles.variables))
+    may_drop_columns = settings.missing == "auto" and settings.columns is None
+    if may_drop_columns and (values := _if_readable(found.sample, roles)) is not None:
+        roles, _ = without_sparse_columns(roles, values)
     if not settings.rows_are_cases:
-        refuse_long_form(found.rows, roles)
-    if not settings.keep_totals:
-        _refuse_totals(found.rows, roles)
+        refuse_long_form(rows, roles)
+    if (values := _if_readable(rows, roles)) is not None:
+        if settings.columns is None:
+            refuse_distances(values)
+        if not settings.keep_totals:
+            _refuse_totals(rows, roles, values)
     row_names = settings.row_names and not roles.excludes_label
-    return Selector(roles, missing, np.cumsum([0, *found.lengths]), len(table.files), row_names)
+    first_rows = np.cumsum([0, *found.lengths])
+    return Selector(roles, settings.missing, first_rows, len(table.files), row_names)
 
 
-def _refuse_totals(sample: pd.DataFrame, roles: Roles) -> None:
-    """Stop at totals among the sampled rows, since a worker sees too few rows to tell one."""
+def _if_readable(sample: pd.DataFrame, roles: Roles) -> Floats | None:
+    """Return the variables' values, or None for a bad cell: a worker will name its line."""
     try:
-        totals = find_totals(sample, roles.variables, read_values(sample, roles.variables))
-    except KlasterError:  # a worker will name the bad cell by its own line
-        return
+        return read_values(sample, roles.variables)
+    except KlasterError:
+        return None
+
+
+def _refuse_totals(sample: pd.DataFrame, roles: Roles, values: Floats) -> None:
+    """Stop at totals among the sampled rows, since a worker sees too few rows to tell one."""
+    totals = find_totals(sample, roles.variables, values)
     if len(totals):
         shown = [""] if roles.excludes_label else totals
         names = listing(dict.fromkeys(name or "a row without a name" for name in shown))
@@ -148,10 +159,11 @@ def _prepare(
     cache: RowCache, selector: Selector, found: Scan, settings: Settings
 ) -> tuple[CachedRows, Intake]:
     """Cache the used rows on the workers, and fit the preparation to all of them."""
-    roles, missing, path = selector.roles, selector.missing, cache.table.path
+    roles, path = selector.roles, cache.table.path
     by_partition = cache.fill(selector)
-    if (missing := merged(by_partition).treatment(missing)) == "estimate" != settings.missing:
-        by_partition = cache.fill(replace(cache.selector, missing=missing))
+    missing = merged(by_partition).treatment(selector.missing)
+    if selector.missing == "auto" and missing == "estimate":  # that keeps more rows
+        by_partition = cache.fill(replace(selector, missing=missing))
     counts = merged(by_partition)
     counts.require_enough()
     require_two_rows(counts.n_used)

@@ -94,7 +94,7 @@ class Scan:
             pd.concat([self.sample, other.sample]),
             _extremes(pd.concat([self.extremes, other.extremes]), self.coded),
             set.intersection(*known) if known else None,
-            self.decisions | other.decisions | self.decisions,
+            self.decisions | other.decisions | self.decisions,  # in order, each by its first piece
             self.worded | other.worded,
             self.coded,
             rules,

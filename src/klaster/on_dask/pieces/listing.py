@@ -8,7 +8,7 @@ from klaster.errors import KlasterError
 from klaster.tables.writing.atomic import Location
 
 _SUFFIXES = (".parquet", ".parq", ".pq", ".csv", ".tsv", ".txt")
-_PASSED_OVER = re.compile(r"[._].*|.*-klaster|.*-assigned\.parquet")
+_PASSED_OVER = re.compile(r"[._].*|.*-klaster(-[a-z]+)?|.*-assigned\.parquet")
 
 
 def list_files(given: Location) -> tuple[Path, list[Path]]:

@@ -197,12 +197,8 @@ def prepare(
     if metric == "braycurtis":
         names = pd.Index([variable.name for variable in roles.variables])
         refuse_negative_counts(Matrix(values, named_table(table).index, names))
-    if columns is None and looks_like_distances(values):
-        raise KlasterError(
-            "The table is symmetric with a zero diagonal, so it could be distances or rows. For "
-            f"distances give {option('metric', 'precomputed')}; for rows, name the variables in "
-            f"{option('columns')}."
-        )
+    if columns is None:
+        refuse_distances(values)
     totals = pd.Series(dtype="str") if keep_totals else find_totals(table, roles.variables, values)
     if roles.excludes_label:
         totals[:] = ""
@@ -248,6 +244,16 @@ def prepare(
         used.counts,
         totals,
     )
+
+
+def refuse_distances(values: Floats) -> None:
+    """Stop at variables that could as well be a matrix of distances."""
+    if looks_like_distances(values):
+        raise KlasterError(
+            "The table is symmetric with a zero diagonal, so it could be distances or rows. For "
+            f"distances give {option('metric', 'precomputed')}; for rows, name the variables in "
+            f"{option('columns')}."
+        )
 
 
 def without_sparse_columns(roles: Roles, values: Floats) -> tuple[Roles, Floats]:
