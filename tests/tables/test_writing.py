@@ -73,6 +73,16 @@ def test_missing_codes_and_units_reach_other_formats(tmp_path):
         assert table["a"].fillna(0).tolist() == [1.5, 99, 98, 0, 0, 2]
 
 
+def test_spss_shows_a_unit_by_its_format_or_else_in_the_label(tmp_path):
+    (tmp_path / "in.csv").write_text("r,p,m,n\n27%,$5,3 kg,1\n-3.25%,$12000.5,4 kg,2\n")
+    source = kl.read_source(tmp_path / "in.csv")
+    kl.write_rows(source, pd.DataFrame({"cluster": [1, 2]}), tmp_path / "out.sav")
+    _, about = pyreadstat.read_sav(tmp_path / "out.sav")
+    assert [about.original_variable_types[name] for name in "rp"] == ["PCT7.2", "DOLLAR10.1"]
+    assert about.column_labels == [None, None, "m (kg)", None, None]
+    assert_frame_equal(kl.read_table(tmp_path / "out.sav").iloc[:, :4], source.table)
+
+
 def test_spss_holds_a_long_text_whole_or_refuses_it(tmp_path):
     longest = "я" * 16_383 + "a"
     kl.write_table(pd.DataFrame({"t": ["a", longest]}), tmp_path / "a.sav")

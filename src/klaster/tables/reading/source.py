@@ -99,7 +99,7 @@ class Form:
     file_label, notes
         Those of an SPSS file.
     units
-        By column of numbers that were typed with one, such as 27%, the unit for a sheet to show.
+        By column of numbers that were typed with one, such as 27%, that unit.
     weight
         The column by which an SPSS file is weighted, if any.
     """

@@ -20,6 +20,8 @@ from klaster.tables.writing.parquet import as_text, of_one_type
 # SPSS allows 64 bytes; the rest is room for the ending of a repeated name.
 _NAME_BYTES = 58
 _TEXT_BYTES = 32_767  # the widest variable that SPSS has
+_UNIT_FORMATS = {"%": "PCT", "$": "DOLLAR"}  # SPSS shows no other unit by itself
+_MOST_DECIMALS = 6
 _RESERVED = re.compile("all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with", re.IGNORECASE)
 
 
@@ -30,10 +32,16 @@ def write_sav(table: pd.DataFrame, header: Sequence[str], path: Path, form: Form
     given = [str(name) for name in table.columns]
     names = distinct_names(map(_legal_name, given), ignore_case=True)
     declarations = dict(form.declarations) if form.format == "sav" else {}
-    formats, columns = dict(declarations.get("variable_format", {})), []
-    for name, (_, column) in zip(given, table.items(), strict=True):
+    formats, columns, labels = dict(declarations.get("variable_format", {})), [], []
+    for name, legal, (_, column) in zip(given, names, table.items(), strict=True):
         cells, shown = _storable(column)
         _refuse_long_text(name, cells)
+        label = form.variable_labels.get(name, name if name != legal else None)
+        unit = form.units.get(name) if cells.dtype.kind == "f" else None
+        if unit in _UNIT_FORMATS:
+            shown = _unit_format(unit, cells)
+        elif unit:
+            label = f"{label or name} ({unit})"
         if shown:
             formats[name] = shown
         elif width := re.fullmatch(r"A(\d+)", formats.get(name, "")):
@@ -41,10 +49,7 @@ def write_sav(table: pd.DataFrame, header: Sequence[str], path: Path, form: Form
             cells.iloc[0] += " " * (int(width[1]) - len(cells.iloc[0].encode()))
             del formats[name]
         columns.append(cells)
-    labels = [
-        form.variable_labels.get(old, old if old != new else None)
-        for old, new in zip(given, names, strict=True)
-    ]
+        labels.append(label)
     renamed = dict(zip(given, names, strict=True))
     declared = {
         "variable_value_labels": form.value_labels,
@@ -68,6 +73,15 @@ def write_sav(table: pd.DataFrame, header: Sequence[str], path: Path, form: Form
     numeric = [name for name, cells in zip(given, columns, strict=True) if cells.dtype.kind == "f"]
     if form.weight and form.weight in numeric:
         _declare_weight(path, numeric.index(form.weight))
+
+
+def _unit_format(unit: str, cells: pd.Series) -> str:
+    """Return a format such as PCT6.1, with room for the digits, a minus sign and the unit."""
+    values = cells[np.isfinite(cells)].abs().to_numpy()
+    exact = (n for n in range(_MOST_DECIMALS) if np.array_equal(values.round(n), values))
+    decimals = next(exact, _MOST_DECIMALS)
+    width = len(f"-{unit}{values.max(initial=0):,.{decimals}f}")
+    return f"{_UNIT_FORMATS[unit]}{min(width, 40)}.{decimals}"  # SPSS's widest
 
 
 def _declare_weight(path: Path, position: int) -> None:

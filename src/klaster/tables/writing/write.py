@@ -161,8 +161,9 @@ def _form(source: Source, kept: pd.DataFrame, format: Format) -> Form:
     rules = {name: rule for name, rule in source.rules.items() if rule.kind == "number"}
     if format == source.form.format or not rules:
         return source.form
+    form = replace(source.form, units={name: rule.unit for name, rule in rules.items()})
     if format != "sav":
-        return replace(source.form, units={name: rule.unit for name, rule in rules.items()})
+        return form
     declared: dict[str, object] = {}
     for name in rules:
         values = source.table[name]
@@ -171,7 +172,7 @@ def _form(source: Source, kept: pd.DataFrame, format: Format) -> Form:
             declared[name] = codes
         elif codes and not values.between(codes[0], codes[-1]).any():
             declared[name] = [{"lo": codes[0], "hi": codes[-1]}]
-    return replace(source.form, format="sav", declarations={"missing_ranges": declared})
+    return replace(form, format="sav", declarations={"missing_ranges": declared})
 
 
 def _write(
