@@ -29,9 +29,6 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from sklearn.base import BaseEstimator
 
-    from klaster.methods.partition import Fit
-    from klaster.trees.tree import Tree
-
 # A report describes each cluster of each solution, and past these nobody could read it.
 MOST_CLUSTERS = 200
 MOST_SOLUTIONS = 50
@@ -82,13 +79,6 @@ class Method:
     def load(self) -> ModuleType:
         """Import the method's module."""
         return import_module(f"klaster.methods.{self.module}")
-
-    def describe(
-        self, settings: MethodOptions, fit: Fit | None, tree: Tree | None, usual: str
-    ) -> str:
-        """Say how the clusters were formed: in the module's own words, or else the `usual` ones."""
-        describe = getattr(self.load(), "describe", None)
-        return describe(settings, fit, tree, usual) if describe else usual
 
 
 _TREE = ("height", "min_size", "branch", "branch_cluster", "dendrogram")

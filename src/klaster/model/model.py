@@ -253,12 +253,9 @@ class Model:
         `values` are those rows as they were read, and `matrix` as they were prepared.
         """
         if not (self.rule and hasattr(self.rule, "posterior")):
-            method = self.method
-            if method in ("mixture", "latent_class"):  # the search kept only its clusters
-                method = f"the default method's clusters. Make them with {option('method', method)}"
             raise KlasterError(
-                "Only a mixture, latent classes or a discriminant rule has probabilities, not "
-                f"{method}."
+                "Only a mixture, latent classes or a discriminant rule has probabilities, and this "
+                f"model has kept none. For one that does, give {option('method', 'mixture')}."
             )
         chances = np.full((n_rows, self.k), np.nan)
         if len(matrix):  # a merged cluster has several distributions

@@ -201,7 +201,8 @@ def _clustering(findings: Findings, solution: Solution) -> Cited:
     usual = f"Clusters were formed by {findings.entry.title} on {_distances(findings)}."
     if findings.search and findings.method in ("mixture", "latent_class"):  # these need none
         usual = f"Clusters were formed by {findings.entry.title}."
-    yield findings.entry.describe(settings, fit, findings.tree, usual)
+    describe = getattr(findings.entry.load(), "describe", None)  # the method's own words
+    yield describe(settings, fit, findings.tree, usual) if describe else usual
     yield from findings.entry.cites
     if intake.metric == "gower":
         yield works.GOWER_1971
