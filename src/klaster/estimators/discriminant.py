@@ -107,7 +107,7 @@ class Discriminant(NamedAxes, TransformerMixin, ClassifierMixin, Estimator):  # 
         identical cases. As scikit-learn requires, whole weights give the covariances the divisor
         that repeated rows would.
         """
-        values = self._rows(X, ensure_min_samples=2)
+        values = self._training_rows(X)
         columns = as_frame(X[:1] if is_frame(X) else values[:1]).columns  # type: ignore[index]
         rows = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
         groups = self._groups(y, values)

@@ -61,7 +61,7 @@ def run(file: Input, options: AnovaOptions, output: Output) -> Outcome:
     earlier = earlier_results(list(table.columns))
     found = AnovaFindings(
         cells,
-        {"1": "I", "2": "II", "3": "III"}.get(ss_type, ss_type.upper()),
+        {"1": "I", "2": "II", "3": "III"}[ss_type],
         interactions,
         terms,
         robust,

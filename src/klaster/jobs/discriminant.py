@@ -117,12 +117,8 @@ def _other_rows(
 ) -> tuple[Ints, pd.DataFrame]:
     """Classify the rows that were left out, yet that the saved model would decide."""
     assert rows.prepared is not None
-    places, rule, groups = (
-        np.flatnonzero(~rows.prepared.kept),
-        found.rule.on_axes,
-        found.groups.index,
-    )
-    places = np.setdiff1d(places, rows.prepared.totals.index)
+    rule, groups = found.rule.on_axes, found.groups.index
+    places = np.setdiff1d(np.flatnonzero(~rows.prepared.kept), rows.prepared.totals.index)
     values = preparation.read(rows.prepared.table.iloc[places]) if len(places) else None
     if values is None or not (is_usable := preparation.usable(values)).any():
         return places[:0], pd.DataFrame()

@@ -31,7 +31,7 @@ from klaster.trees.searches import KdSearch, ProductSearch, sorted_centres
 _SMALL, _SMALL_CELLS = 2000, 50_000
 # A k-d tree that visits more than this share of its leaves loses to dot products.
 _MOST_SCANNED = 0.25
-# Complete, average and weighted linkage merge_until_one on a matrix of at most 1 GB where they can.
+# Complete, average and weighted linkage finish on a matrix of at most 1 GB where they can.
 _SMALL_MATRIX, _MATRIX_ROWS = 400, 16_000
 # They start on one up to this many rows, and past this many columns unless boxes rule out much.
 _FEW_ROWS, _MANY_COLUMNS = 700, 12

@@ -41,7 +41,8 @@ class KdSearch:
 
     def find(self, clusters: Ints) -> int:
         """Update the neighbours and costs of `clusters`, and return how many had to search."""
-        self.searcher()
+        if self._is_stale():
+            self.rebuild()
 
         def search(start: int, stop: int) -> None:
             searcher = new_searcher(self.tree, self.centres)

@@ -253,10 +253,8 @@ class Tree:
         n_rows = space.n_rows
         boundaries = places.starts[merges[:, 1]] - 1
         by_boundary, last_rows = np.empty(n_rows - 1), np.empty(n_rows - 1, np.int64)
-        by_boundary[boundaries], last_rows[boundaries] = (
-            heights,
-            boundaries + places.counts[merges[:, 1]],
-        )
+        by_boundary[boundaries] = heights
+        last_rows[boundaries] = boundaries + places.counts[merges[:, 1]]
         ordered = space.take(places.order).points, weights[places.order], by_boundary, last_rows
         sums = run_blocks(
             lambda start, stop: cophenetic_sums(*ordered, start, stop, np.empty(n_rows)),

@@ -27,22 +27,8 @@ from klaster.tables.preparation.variables import (
 )
 
 _LEAST_SHARING = 3  # columns with the same answers; two could be a pair such as origin and goal
-_MARKS = {
-    "1",
-    "true",
-    "x",
-    "х",
-    "yes",
-    "y",
-    "checked",
-    "selected",
-    "да",
-    "jah",
-    "是",
-    "✓",
-    "✔",
-    "√",
-}
+_MARKS = {"1", "x", "х", "✓", "✔", "√"}  # the second x is Cyrillic
+_MARKS |= {"true", "yes", "y", "checked", "selected", "да", "jah", "是"}
 _MOST_TICKED = 0.9  # a column that is fuller is as likely a constant with a few cells missing
 _SEPARATORS = ";|┋；、,，"
 _MOST_CHOICES = 40

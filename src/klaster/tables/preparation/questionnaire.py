@@ -5,13 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from klaster.tables.answers import UNKNOWN
-from klaster.tables.preparation.column_types import (
-    words_of,
-)
+from klaster.tables.preparation.column_types import words_of
 from klaster.tables.preparation.contents import LEAST_ANSWERS, Contents
-from klaster.tables.preparation.missing_codes import (
-    MOST_POINTS,
-)
+from klaster.tables.preparation.missing_codes import MOST_POINTS
 
 # Three columns of small numbers often share their ends by chance. Words do not.
 _LEAST_ITEMS, _LEAST_WORDED_ITEMS, _LEAST_PLAIN_ITEMS = 4, 3, 5

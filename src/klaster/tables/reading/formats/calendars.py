@@ -72,15 +72,15 @@ def stata_as_spss(counts: Floats, stata_format: str) -> tuple[Floats, str] | Non
     if unit == "d":
         return _STATA_EPOCH + _DAY * counts, "DATE11"
     whole, milliseconds = np.divmod(counts, 1000)
-    decimals = "4.3" if (milliseconds > 0).any() else "0"
+    has_fractions = (milliseconds > 0).any()
     shows_no_day = bool(details) and not re.search("[CcYyJjNnDd]|[Mm]on", details)
     if shows_no_day and not (np.abs(whole) > 366 * _DAY).any():
-        return whole + milliseconds / 1000, "TIME12.3" if (milliseconds > 0).any() else "TIME8"
+        return whole + milliseconds / 1000, "TIME12.3" if has_fractions else "TIME8"
     whole += _STATA_EPOCH
     if unit == "C":  # this clock counts leap seconds, and SPSS's does not
         starts = np.array(_AFTER_LEAP_SECONDS.split(), "datetime64[s]") - SPSS_EPOCH
         whole -= np.searchsorted(starts.astype(float) + np.arange(len(starts)), whole, "right")
-    return whole + milliseconds / 1000, f"DATETIME2{decimals}"
+    return whole + milliseconds / 1000, "DATETIME24.3" if has_fractions else "DATETIME20"
 
 
 def _month_start(months: Floats) -> Floats:
