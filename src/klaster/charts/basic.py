@@ -10,17 +10,19 @@ from klaster.charts.vega.parts import (
     PLOT_WIDTH,
     ROW_HEIGHT,
     TIP,
+    chart,
     figure,
     fluid,
     footnote,
     headings,
     layer,
+    lookup,
     named_rows,
     ordinal,
     quantity,
     reference_line,
 )
-from klaster.charts.vega.spec import ChartData, Spec, chart
+from klaster.charts.vega.spec import ChartData, Spec
 
 MOST_ROWS = 80
 
@@ -69,7 +71,7 @@ def lines(table: pd.DataFrame, x_title: str, y_title: str, *, line: float | None
         f"{names[each]}, {x_title} {steps[at]}: {text}"
         for at, each, text in zip(step, series, texts, strict=True)
     ]
-    legend = {"title": None, "labelExpr": ordinal("series", shorten(names))["axis"]["labelExpr"]}
+    legend = {"title": None, "labelExpr": lookup(dict(enumerate(shorten(names))), "datum.value")}
     channels = {
         "x": ordinal("x", steps, x_title, labelOverlap=True),
         "y": quantity("y", y_title),

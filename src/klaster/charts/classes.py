@@ -6,8 +6,17 @@ import pandas as pd
 from klaster.charts.clusters import ClusterKey, Names
 from klaster.charts.style import INK
 from klaster.charts.text import Titles, text_width, titled
-from klaster.charts.vega.parts import TIP, figure, footnote, headings, layer, named_rows, quantity
-from klaster.charts.vega.spec import ChartData, Spec, chart
+from klaster.charts.vega.parts import (
+    TIP,
+    chart,
+    figure,
+    footnote,
+    headings,
+    layer,
+    named_rows,
+    quantity,
+)
+from klaster.charts.vega.spec import ChartData, Spec
 from klaster.errors import KlasterError
 
 _MOST_ANSWERS = 60

@@ -12,6 +12,7 @@ from klaster.charts.histograms import bar_count, stacked_bars
 from klaster.charts.style import ACCENT, COLOURS, GREY
 from klaster.charts.vega.parts import (
     TIP,
+    chart,
     fluid,
     footnote,
     layer,
@@ -20,7 +21,7 @@ from klaster.charts.vega.parts import (
     quantity,
     reference_line,
 )
-from klaster.charts.vega.spec import ChartData, Spec, chart
+from klaster.charts.vega.spec import ChartData, Spec
 from klaster.errors import KlasterError
 from klaster.formatting import numbers, percent
 
@@ -166,11 +167,11 @@ def silhouettes(quality: "Quality", *, names: Names = None) -> Spec:
     across["axis"] |= {"grid": False, "domain": False}
     area = {"type": "area", "interpolate": "step-after"}
     up = quantity("y", "Silhouette", (min(y.min(), 0) - 0.02, 1)) | {"stack": None}
-    numbers = {"type": "text", "fontWeight": "bold", "baseline": "top", "y": 3}
+    digits = {"type": "text", "fontWeight": "bold", "baseline": "top", "y": 3}
     layers = [
         layer(area, x=across, y=up, color=key.colour(legend=bool(names) or not key.is_numbered)),
         reference_line("y", quality.silhouette, dashed=True),
-        layer(numbers, None, ChartData(x=[*middles.values()], text=[*middles]), x="x", text="text"),
+        layer(digits, None, ChartData(x=[*middles.values()], text=[*middles]), x="x", text="text"),
     ]
     note = footnote(f"A sample of {len(widths):,} rows." if quality.is_sampled else "")
     return fluid(ChartData(x=x, y=y, cluster=clusters.astype(int)), layers, 220, **note)
@@ -203,8 +204,8 @@ def gap(
     >>> chart = kl.charts.gap(assessment)
     """
     gaps: Gaps = getattr(evidence, "gaps", evidence)  # type: ignore[arg-type]
-    table, pair = gaps.histograms, pair or gaps.telling_pair
-    bins = table[table["first"].isin(pair or ()) & table["second"].isin(pair or ())]
+    table, wanted = gaps.histograms, pair or gaps.telling_pair or ()
+    bins = table[table["first"].isin(wanted) & table["second"].isin(wanted)]
     if bins.empty:
         raise KlasterError("No such pair of clusters was tested for a gap: see gaps.pairs.")
     labels = pd.Index([*gaps.outliers, *chain(*gaps.groups)]).sort_values()
@@ -218,12 +219,10 @@ def gap(
     joined = int(max(1, span / bar_count(counts.sum())) + 0.5)
     starts = np.arange(0, len(bins), joined)
     counts, edges = np.add.reduceat(counts, starts, axis=1), np.append(edges[starts], edges[-1])
-    tips = [key.describe(two[0]), key.describe(two[1]), "Other clusters, near the line"]
+    tips = {each: key.describe(each) for each in two} | {0: "Other clusters, near the line"}
     note = "Grey rows belong to other clusters, and lie near the line." if counts[2].any() else ""
     title = "Position on the line between the two clusters"
     tested = gaps.pairs.merge(bins[["first", "second"]].head(1))
     if (tested["is_curved"] & tested["has_gap"]).any():
         title = "Distance from the curved border between the two clusters"
-    return stacked_bars(
-        counts, edges, dict(zip([*two, 0], tips, strict=True)), key, title
-    ) | footnote(note)
+    return stacked_bars(counts, edges, tips, key, title) | footnote(note)

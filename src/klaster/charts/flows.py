@@ -8,8 +8,8 @@ import numpy as np
 from klaster.arrays import Data, Floats, Ints
 from klaster.charts import style
 from klaster.charts.clusters import lasting_looks, number_rows, paint
-from klaster.charts.vega.parts import TIP, fluid, layer, lookup
-from klaster.charts.vega.spec import ChartData, Spec, chart
+from klaster.charts.vega.parts import TIP, chart, fluid, layer, lookup
+from klaster.charts.vega.spec import ChartData, Spec
 from klaster.errors import KlasterError
 from klaster.formatting import percent
 from klaster.tables.inputs import as_frame
@@ -65,8 +65,8 @@ def splits(memberships: Data, *, k: int | None = None) -> Spec:
     step, cluster, top, share = map(np.array, zip(*drawn, strict=True))
     worn = [looks[at].get(each, 0) for at, each in zip(step, cluster, strict=True)]
     bars = ChartData(
-        x=np.add(step, -_HALF_BAR),
-        x2=np.add(step, _HALF_BAR),
+        x=step - _HALF_BAR,
+        x2=step + _HALF_BAR,
         step=step,
         y=top,
         y2=top + np.maximum(share, 1.5 / _HEIGHT),
@@ -83,20 +83,12 @@ def splits(memberships: Data, *, k: int | None = None) -> Spec:
     downwards = {"domain": [0, 1 + _SPACE], "nice": False, "reverse": True}
     y = {"field": "y", "type": "quantitative", "scale": downwards, "axis": None, "stack": None}
     fill = {"field": "fill", "type": "nominal", "scale": None}
+    ribbons = _ribbons(stacks, looks)
     ribbon = {"type": "area", "interpolate": "basis", "opacity": 0.28}
     digits = {"type": "text", "fontWeight": "bold", "fill": {"expr": "datum.ink"}}
     has_room = f"datum.cluster && datum.y2 - datum.y > {12 / _HEIGHT}"
     layers = [
-        layer(
-            ribbon,
-            None,
-            _ribbons(stacks, looks),
-            x=x,
-            y=y,
-            y2="y2",
-            fill=fill,
-            detail={"field": "id"},
-        ),
+        layer(ribbon, None, ribbons, x=x, y=y, y2="y2", fill=fill, detail={"field": "id"}),
         layer({"type": "rect"}, x=x, x2="x2", y=y, y2="y2", fill=fill, tooltip=TIP),
         layer(digits, has_room, x="step", y=y | {"field": "middle"}, text="cluster", tooltip=TIP),
     ]
@@ -106,9 +98,8 @@ def splits(memberships: Data, *, k: int | None = None) -> Spec:
 def _stack(clusters: Ints, earlier: Floats | Ints, spacing: float) -> _Stack:
     """Stack the clusters in the order of their rows' earlier places, so that few ribbons cross."""
     counts = np.bincount(clusters)
-    order = np.argsort(
-        (np.bincount(clusters, earlier) / np.maximum(counts, 1)).round(9), stable=True
-    )
+    mean_places = np.bincount(clusters, earlier) / np.maximum(counts, 1)
+    order = np.argsort(mean_places.round(9), stable=True)
     room = np.where(counts > 0, counts / len(clusters) + spacing, 0)[order]
     tops = np.empty(len(counts))
     tops[order] = room.cumsum() - room + (1 + _SPACE - room.sum()) / 2

@@ -7,8 +7,8 @@ import numpy as np
 from klaster.arrays import Data, Flags, Floats, Ints, Labels
 from klaster.charts.clusters import ClusterKey, Names, number_rows
 from klaster.charts.style import ACCENT
-from klaster.charts.vega.parts import TIP, fluid, footnote, layer, quantity
-from klaster.charts.vega.spec import ChartData, Spec, chart
+from klaster.charts.vega.parts import TIP, chart, fluid, footnote, layer, quantity
+from klaster.charts.vega.spec import ChartData, Spec
 from klaster.errors import KlasterError, choose
 from klaster.formatting import number, plural, row_count, series
 from klaster.tables.inputs import as_frame, as_matrix

@@ -14,6 +14,7 @@ from klaster.charts.text import Titles, text_width, titled, wrap
 from klaster.charts.vega.parts import (
     PHONE_WIDTH,
     TIP,
+    chart,
     figure,
     fluid,
     footnote,
@@ -27,7 +28,7 @@ from klaster.charts.vega.parts import (
     reference_line,
     short_number,
 )
-from klaster.charts.vega.spec import ChartData, Spec, chart
+from klaster.charts.vega.spec import ChartData, Spec
 from klaster.errors import KlasterError, choose
 from klaster.formatting import decimals_for, digits_for
 
@@ -133,6 +134,7 @@ def mean_matrix(
     ink = {"expr": f"abs(datum.z) > 1.3 ? 'white' : '{INK}'"}
     text = {"type": "text", "fontSize": 10, "fill": ink, "text": {"expr": _written("mean")}}
     data = _cells(profile, chosen, key, "z", "mean")
+    tip = _tip(shown, key, "'mean ' + " + _written("mean"))
     views = []
     for band in bands:
         where = {"x": x | {"scale": {"domain": band.tolist()}}, "y": y}
@@ -141,7 +143,6 @@ def mean_matrix(
             layer(text | {"limit": step}, **where, tooltip=TIP),
         ]
         within = {"filter": f"inrange(datum.place, [{band[0]}, {band[-1]}])"}
-        tip = _tip(shown, key, "'mean ' + " + _written("mean"))
         views.append(figure(data, layers, step * len(band), height, transform=[within, tip]))
     if key.is_numbered:  # a phone has room for their numbers only
         phone["x"] = ordinal("place", key.numbers)["axis"] | {"title": key.title}

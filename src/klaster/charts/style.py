@@ -8,6 +8,7 @@ from math import dist
 INK = "#1c2430"
 MUTED = "#5b6675"
 GREY = "#98a1ad"
+RULE = "#c5cbd3"
 ACCENT = "#0072b2"
 WIDTH = 760
 FONT_SIZE = 11
@@ -21,6 +22,15 @@ SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down"
 
 DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
 SEQUENTIAL = ("#f4f8fb", "#7eb0d7", "#0b4f82")
+# The backgrounds of a table's cells, by their classes in page.css, from "up1" to "down5".
+TINTS = {
+    f"{side}{step}": tint
+    for side, tints in {
+        "up": ("#fdf1e9", "#fbe0cf", "#f7cbb0", "#f2b28d", "#ec9a6c"),
+        "down": ("#ecf3f9", "#d6e6f3", "#bbd6eb", "#9cc3e1", "#7eb0d7"),
+    }.items()
+    for step, tint in enumerate(tints, start=1)
+}
 
 THEME: dict[str, object] = {
     "font": "Helvetica, Arial, sans-serif",
@@ -39,8 +49,8 @@ THEME: dict[str, object] = {
         "titleLimit": 720,
         "titlePadding": 8,
         "gridColor": "#f0f2f5",
-        "domainColor": "#c5cbd3",
-        "tickColor": "#c5cbd3",
+        "domainColor": RULE,
+        "tickColor": RULE,
     },
     "legend": {
         "orient": "top",
@@ -100,6 +110,6 @@ def shape(cluster: int) -> str:
 
 def ink_on(background: str) -> str:
     """Return the colour of text that reads best on `background`."""
-    red, green, blue = (int(background[at : at + 2], 16) / 255 for at in (1, 3, 5))
+    red, green, blue = (part / 255 for part in bytes.fromhex(background[1:]))
     luminance = 0.2126 * red**2.2 + 0.7152 * green**2.2 + 0.0722 * blue**2.2
     return "#000000" if luminance > 0.18 else "#ffffff"

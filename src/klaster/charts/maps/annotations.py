@@ -70,7 +70,8 @@ class Annotations:
     def __init__(self, frame: Viewport) -> None:
         self.frame = frame
         self.key_lines: list[str] = []  # what the arrows' letters stand for, if they have any
-        self._room = WIDEST_LABEL * (1 if frame.size[0] == PLOT_WIDTH else 0.6)
+        self._is_on_phone = frame.size[0] < PLOT_WIDTH
+        self._room = WIDEST_LABEL * (0.6 if self._is_on_phone else 1)
         self._layers: list[Spec] = []
         self._texts: list[str] = []
         self._n_bold = 0
@@ -89,11 +90,12 @@ class Annotations:
         frame, values = self.frame, directions.to_numpy(np.float64)
         reach = (values / (np.where(values < 0, frame.low, frame.high) - origin)).max()
         tips = origin + values * _ARROW_REACH / (reach or 1)
-        ends, starts = frame.to_pixels(tips), frame.to_pixels(0 * tips + origin)
+        tails = np.broadcast_to(origin, tips.shape)
+        ends, starts = frame.to_pixels(tips), frame.to_pixels(tails)
         self._shafts = tuple(zip(_pairs(starts), _pairs(ends), strict=True))
         across, down = (ends - starts).T
         angles = np.arctan2(across, -down)
-        (x, y), (x2, y2) = tips.T, (0 * tips + origin).T
+        (x, y), (x2, y2) = tips.T, tails.T
         data = ChartData(x=x, y=y, x2=x2, y2=y2, angle=np.degrees(angles))
         shaft = {"type": "rule", "color": INK, "opacity": 0.55}
         head = {"type": "point", "shape": "triangle", "fill": INK, "stroke": None, "size": 40}
@@ -104,10 +106,9 @@ class Annotations:
         names = [str(name) for name in directions.index]
         if max(map(text_width, names)) > self._room:
             clockwise = np.argsort(angles % (2 * np.pi), kind="stable")
-            self.key_lines = [
-                f"{a}  –  {names[at]}" for a, at in zip(ascii_lowercase, clockwise, strict=False)
-            ]
-            tips, names = tips[clockwise], list(ascii_lowercase[: len(names)])
+            meanings = dict(zip(ascii_lowercase, [names[at] for at in clockwise], strict=False))
+            self.key_lines = [f"{letter}  –  {name}" for letter, name in meanings.items()]
+            tips, names = tips[clockwise], list(meanings)
         self._name(tips, names, bold=True)
 
     def add_landmarks(self, places: pd.DataFrame | None, kind: str) -> None:
@@ -120,7 +121,7 @@ class Annotations:
         data = ChartData(x=points[:, 0], y=points[:, 1], tip=tips, kind=[kind] * len(tips))
         stroke = legend_entry("kind", INK, symbolType="diamond", symbolFillColor="white")
         self._layers.append(layer(mark, None, data, x="x", y="y", stroke=stroke, tooltip=TIP))
-        most = len(points) if self.frame.size[0] == PLOT_WIDTH else _MOST_ON_A_PHONE
+        most = _MOST_ON_A_PHONE if self._is_on_phone else len(points)
         self._name(points[:most], tips[:most], bold=True)
 
     def add_rows(self, points: Floats, names: list[str], is_labelled: Flags) -> None:

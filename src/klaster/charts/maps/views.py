@@ -11,7 +11,8 @@ from klaster.charts.clusters import Names, number_rows
 from klaster.charts.histograms import draw_histogram
 from klaster.charts.maps.plane import Plane, draw_plane
 from klaster.charts.text import RowLabels, Titles, titled
-from klaster.charts.vega.spec import Spec, chart
+from klaster.charts.vega.parts import chart
+from klaster.charts.vega.spec import Spec
 from klaster.errors import KlasterError, choose
 from klaster.formatting import percent
 from klaster.tables.inputs import as_frame, as_matrix
@@ -128,16 +129,27 @@ def scatter(
     clusters, key = number_rows(labels, len(frame), names)
     named = [logged] if isinstance(logged, str) else logged
     is_logged = points.columns.isin([choose("column", name, frame.columns) for name in named])
-    for name in points.columns[is_logged & (values <= 0).any(axis=0)]:
-        raise KlasterError(f"'{name}' has values of 0 or less, so its axis cannot be logarithmic.")
+    if len(unfit := points.columns[is_logged & (values <= 0).any(axis=0)]):
+        raise KlasterError(
+            f"'{unfit[0]}' has values of 0 or less, so its axis cannot be logarithmic."
+        )
     values = np.log10(values, out=values.copy(), where=is_logged)
     headings = [
         f"{name} (logarithmic scale)" if log else name
         for name, log in zip(titled(points.columns, titles), is_logged, strict=True)
     ]
-    points = pd.DataFrame(values, points.index, headings)
-    looks = row_labels, density, seed, population
-    return draw_plane(Plane(points, clusters, key, False, *looks, logged=is_logged.tolist()))
+    plane = Plane(
+        pd.DataFrame(values, points.index, headings),
+        clusters,
+        key,
+        to_scale=False,
+        row_labels=row_labels,
+        density=density,
+        seed=seed,
+        population=population,
+        logged=is_logged.tolist(),
+    )
+    return draw_plane(plane)
 
 
 def _axis_title(projection: "Projection", axis: int) -> str:

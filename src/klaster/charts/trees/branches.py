@@ -139,7 +139,7 @@ def _tip(key: ClusterKey) -> str:
 
 def _limbs(key: ClusterKey, style: TreeStyle, stretch: str, heights: str) -> list[Spec]:
     """Return the tree's lines, the triangles of folded branches, and a target at each fork."""
-    along = quantity("along", None, **dict.fromkeys(("labels", "ticks", "domain", "grid"), False))
+    along = quantity("along", None, labels=False, ticks=False, domain=False, grid=False)
     along["scale"] = {
         "domain": {"expr": stretch},
         "nice": False,
@@ -219,7 +219,7 @@ def _cut_marks(
     boxes = layer(
         {"type": "rect", "fillOpacity": 0.07, "tooltip": False},
         where,
-        ChartData(**edges, up=level, base=0 * level, cluster=clusters),
+        ChartData(**edges, up=level, base=np.zeros(len(tops)), cluster=clusters),
         **style.place("first", "up", "last", "base"),
         color={"field": "cluster", "type": "nominal"},
     )

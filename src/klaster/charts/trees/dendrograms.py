@@ -10,8 +10,8 @@ from klaster.charts.clusters import Names, number_rows
 from klaster.charts.text import MOST_LABELS, has_names
 from klaster.charts.trees.branches import Cut, TreeStyle, draw_branches
 from klaster.charts.trees.outline import MOST_TIPS
-from klaster.charts.vega.parts import PLOT_WIDTH, footnote, panels
-from klaster.charts.vega.spec import Spec, chart
+from klaster.charts.vega.parts import PLOT_WIDTH, chart, footnote, panels
+from klaster.charts.vega.spec import Spec
 
 if TYPE_CHECKING:
     from klaster.trees.tree import Tree

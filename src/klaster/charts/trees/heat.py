@@ -23,8 +23,18 @@ from klaster.charts.text import (
 from klaster.charts.trees.branches import TreeStyle, draw_branches
 from klaster.charts.trees.dendrograms import find_cut
 from klaster.charts.trees.outline import outline
-from klaster.charts.vega.parts import TIP, figure, footnote, layer, lookup, ordinal, panels, turned
-from klaster.charts.vega.spec import ChartData, Spec, chart
+from klaster.charts.vega.parts import (
+    TIP,
+    chart,
+    figure,
+    footnote,
+    layer,
+    lookup,
+    ordinal,
+    panels,
+    turned,
+)
+from klaster.charts.vega.spec import ChartData, Spec
 from klaster.errors import KlasterError
 from klaster.tables.inputs import as_matrix
 from klaster.trees.linkage import linkage

@@ -1,12 +1,18 @@
-"""Pieces of Vega-Lite that many charts are made of."""
+"""Pieces of Vega-Lite that many charts are made of, and the decorator that each chart has."""
 
 import json
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from functools import update_wrapper
+from typing import TYPE_CHECKING, Generic, NamedTuple, ParamSpec
 
 from klaster.charts.style import FONT_SIZE, GREY, MUTED, WIDTH
 from klaster.charts.text import LINE_HEIGHT, shorten, wrap
 from klaster.charts.vega.spec import ChartData, Spec, inlined, script_safe_json
+
+if TYPE_CHECKING:
+    import altair
+
+Arguments = ParamSpec("Arguments")
 
 PLOT_WIDTH = WIDTH - 70  # leaves room for an axis
 ROW_HEIGHT = 22
@@ -15,6 +21,22 @@ _NAMES_WIDTH, _PHONE_NAMES_WIDTH = 380, 170
 _LEAST_FOR_WRAPPING = 80  # pixels; a narrower column would break its words
 _MOST_WRAPPED = 40  # rows; more would make a chart taller than a page
 TIP: Spec = {"field": "tip", "type": "nominal"}
+
+
+class chart(Generic[Arguments]):
+    """Make a function that returns a spec return an Altair chart; ``.spec`` is the original."""
+
+    def __init__(self, spec: Callable[Arguments, Spec]) -> None:
+        self.spec = spec
+        update_wrapper(self, spec)
+
+    def __call__(
+        self, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> "altair.LayerChart | altair.ConcatChart":
+        """Draw the chart."""
+        from klaster.charts.vega.themed import as_altair  # Altair is slow to import
+
+        return as_altair(self.spec(*args, **kwargs))
 
 
 def figure(

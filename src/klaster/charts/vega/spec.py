@@ -1,14 +1,8 @@
-"""Charts as plain Vega-Lite dictionaries, and the way from one to Altair or to a picture.
-
-A dictionary costs nothing to build. Altair and the picture writer are slow to import, so that is
-left until they are needed.
-"""
+"""Charts as plain Vega-Lite dictionaries, and the way from one to a picture."""
 
 import math
 import re
-from collections.abc import Callable
-from functools import update_wrapper
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,10 +11,6 @@ from klaster.charts.style import THEME
 from klaster.errors import choose
 from klaster.options.choices import IMAGE_FORMATS
 
-if TYPE_CHECKING:
-    import altair
-
-Arguments = ParamSpec("Arguments")
 Spec = dict[str, Any]  # JSON, in the schema of Vega-Lite
 
 PRINT_PPI = 216  # three pixels a point
@@ -74,25 +64,9 @@ def _plain(values: ArrayLike) -> list[object]:
     return list(array.tolist()) if finite.all() else _plain(array.tolist())
 
 
-class chart(Generic[Arguments]):
-    """Make a function that returns a spec return an Altair chart; ``.spec`` is the original."""
-
-    def __init__(self, spec: Callable[Arguments, Spec]) -> None:
-        self.spec = spec
-        update_wrapper(self, spec)
-
-    def __call__(
-        self, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> "altair.LayerChart | altair.ConcatChart":
-        """Draw the chart."""
-        from klaster.charts.vega.themed import as_altair
-
-        return as_altair(self.spec(*args, **kwargs))
-
-
 def to_image(spec: Spec, image_format: str) -> bytes:
     """Return the chart as the bytes of a PNG, SVG or PDF file."""
-    import vl_convert
+    import vl_convert  # slow to import
 
     image_format = choose("figure format", image_format, IMAGE_FORMATS)
     whole = inlined({"config": THEME, **spec})
