@@ -85,6 +85,11 @@ def is_number(value: object) -> TypeGuard[float]:
     return (kind is float or kind is int or isinstance(value, Real)) and value == value
 
 
+def excel_format(decimals: int | None) -> str | None:
+    """Return the number format that shows so many decimals in a sheet, or None to leave it be."""
+    return None if decimals is None else f"#,##0.{'0' * decimals}".rstrip(".")
+
+
 def shown_index(frame: pd.DataFrame) -> list[pd.Index]:
     """Return the levels of the index that say something."""
     index = frame.index

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from klaster.report.cross_table import write_cross_table
 from klaster.report.document import Cards, Command, Document, Facts, Table, Text
-from klaster.report.grid import GridColumn, lay_out
+from klaster.report.grid import GridColumn, excel_format, lay_out
+from klaster.report.sheets import write_cross_table
 from klaster.tables.writing.workbook import new_workbook, write_sheet, write_text
 
 _LONGEST_SHEET_NAME = 31
@@ -51,8 +51,7 @@ def _number_format(shown: GridColumn) -> str | None:
         return "0.0%"
     if shown.column.style == "p":
         return "[<0.001]0.0E+00;0.000"
-    decimals = shown.decimals()
-    return None if decimals is None else f"#,##0.{'0' * decimals}".rstrip(".")
+    return excel_format(shown.decimals())
 
 
 def _prose(document: Document) -> Iterator[str]:

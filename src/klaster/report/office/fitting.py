@@ -9,15 +9,6 @@ from klaster.charts.text import LABEL_SIZE, text_width
 from klaster.report.page.tables import Cell, PageTable
 
 CELL_MARGIN = 3.5
-# The page's tints, by the looks of its cells.
-TINTS = {
-    f"{side}{step}": tint
-    for side, tints in {
-        "up": ("#fdf1e9", "#fbe0cf", "#f7cbb0", "#f2b28d", "#ec9a6c"),
-        "down": ("#ecf3f9", "#d6e6f3", "#bbd6eb", "#9cc3e1", "#7eb0d7"),
-    }.items()
-    for step, tint in enumerate(tints, start=1)
-}
 _BOLD = 1.08  # how much wider bold letters are
 _NARROWEST_PROSE = 12  # ems; in less, a question would stand one word to a line
 

@@ -11,7 +11,6 @@ from klaster.charts import style
 from klaster.charts.vega.spec import NOT_IN_XML
 
 FONT = "Arial"  # as in the charts, and the font whose widths `text_width` knows
-RULE = "#c5cbd3"
 
 _PROPERTIES = (
     '<?xml version="1.0" encoding="UTF-8" standalone="yes"?><cp:coreProperties '
@@ -26,7 +25,7 @@ def plain(text: str) -> str:
     return re.sub(r"[\t\r\n]", " ", NOT_IN_XML.sub(" ", text))
 
 
-def digits(colour: str) -> str:
+def hex_code(colour: str) -> str:
     """Write a colour such as #0072b2 as Office does."""
     return colour.removeprefix("#").upper()
 
@@ -58,5 +57,5 @@ def _themed(theme: str) -> str:
     """Put the look in the theme, where a reader can swap it for a house style in one step."""
     theme = re.sub(r'<a:latin typeface="[^"+]*"', f'<a:latin typeface="{FONT}"', theme)
     for slot, colour in _THEME_COLOURS.items():
-        theme = re.sub(rf'(<a:{slot}>\s*<a:srgbClr val=")\w+', rf"\g<1>{digits(colour)}", theme)
+        theme = re.sub(rf'(<a:{slot}>\s*<a:srgbClr val=")\w+', rf"\g<1>{hex_code(colour)}", theme)
     return theme

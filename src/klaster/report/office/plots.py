@@ -25,7 +25,7 @@ from pptx.util import Length, Pt
 from klaster.charts.style import GREY, INK, MUTED, colour
 from klaster.report.document import Plot
 from klaster.report.office.fitting import lines_of, width_of
-from klaster.report.office.package import digits, plain
+from klaster.report.office.package import hex_code, plain
 from klaster.tables.writing.workbook import new_workbook, write_sheet
 
 _MARKERS = [XL_MARKER_STYLE[name] for name in ("CIRCLE", "SQUARE", "TRIANGLE", "DIAMOND")]
@@ -69,22 +69,22 @@ def add_plot(slide: Slide, plot: Plot, place: tuple[Length, Length, Length, Leng
     numbers = _Numbers(frame, "0%" if is_shares else "0.0")
     chart = slide.shapes.add_chart(kind, *place, numbers).chart
     chart.has_title, chart.has_legend = False, plot.kind == "lines"
-    chart.font.size, chart.font.color.rgb = Pt(12), _rgb(INK)
+    chart.font.size, chart.font.color.rgb = Pt(12), rgb(INK)
 
     names, values = chart.category_axis, chart.value_axis
     names.tick_label_position = XL_TICK_LABEL_POSITION.LOW  # clear of the values below zero
     names.major_tick_mark = values.major_tick_mark = XL_TICK_MARK.NONE
     names.tick_labels.font.size = Pt(size)
-    names.format.line.color.rgb = _rgb(GREY)
+    names.format.line.color.rgb = rgb(GREY)
     every_name = parse_xml(f'<c:tickLblSkip {nsdecls("c")} val="1"/>')
     names._element.find(qn("c:noMultiLvlLbl")).addprevious(every_name)
     values.minimum_scale, values.maximum_scale = plot.limits
     values.format.line.fill.background()
-    values.major_gridlines.format.line.color.rgb = _rgb("#e6e9ee")
-    values.tick_labels.font.size, values.tick_labels.font.color.rgb = Pt(11), _rgb(MUTED)
+    values.major_gridlines.format.line.color.rgb = rgb("#e6e9ee")
+    values.tick_labels.font.size, values.tick_labels.font.color.rgb = Pt(11), rgb(MUTED)
     title = values.axis_title.text_frame.paragraphs[0].add_run()
     title.text, title.font.size, title.font.bold = plain(plot.axis), Pt(11), False
-    title.font.color.rgb = _rgb(MUTED)
+    title.font.color.rgb = rgb(MUTED)
     if plot.limits[1] - plot.limits[0] <= 3:
         values.major_unit = 0.5
     if is_shares:  # the bars' own labels say it all
@@ -107,7 +107,7 @@ def _bars(chart: Chart, plot: Plot, row: float) -> None:
     (series,) = bars.series
     series.invert_if_negative = False
     series.format.fill.solid()
-    series.format.fill.fore_color.rgb = _rgb(colour(plot.clusters[0]))
+    series.format.fill.fore_color.rgb = rgb(colour(plot.clusters[0]))
     labels = series.data_labels
     labels.show_value, labels.position = True, XL_LABEL_POSITION.OUTSIDE_END
     if not plot.labels:
@@ -116,7 +116,7 @@ def _bars(chart: Chart, plot: Plot, row: float) -> None:
     for place, cluster in enumerate(plot.clusters):
         if cluster != plot.clusters[0]:
             series.points[place].format.fill.solid()
-            series.points[place].format.fill.fore_color.rgb = _rgb(colour(cluster))
+            series.points[place].format.fill.fore_color.rgb = rgb(colour(cluster))
     for place, text in enumerate(plot.labels):
         label = series.points[place].data_label
         run = label.text_frame.paragraphs[0].add_run()
@@ -130,7 +130,7 @@ def _lines(chart: Chart, plot: Plot) -> None:
     (names,) = chart.category_axis._element.xpath("c:txPr/a:bodyPr")
     names.attrib.update({"rot": "0", "vert": "horz"})
     for series, cluster in zip(chart.plots[0].series, plot.clusters, strict=True):
-        ink, marker = _rgb(colour(cluster)), series.marker
+        ink, marker = rgb(colour(cluster)), series.marker
         series.smooth = False
         series.format.line.color.rgb, series.format.line.width = ink, Pt(2)
         marker.style, marker.size = _MARKERS[(cluster - 1) % len(_MARKERS)], 9
@@ -163,5 +163,6 @@ def _place_plot_area(chart: Chart, *shares: float) -> None:
     chart._chartSpace.plotArea.insert(0, parse_xml(layout))
 
 
-def _rgb(ink: str) -> RGBColor:
-    return RGBColor.from_string(digits(ink))
+def rgb(ink: str) -> RGBColor:
+    """Return a colour such as #0072b2 as python-pptx takes it."""
+    return RGBColor.from_string(hex_code(ink))

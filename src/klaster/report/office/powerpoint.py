@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import pptx
-from pptx.dml.color import RGBColor
 from pptx.enum.shapes import MSO_SHAPE
 from pptx.enum.text import MSO_ANCHOR, MSO_AUTO_SIZE, PP_ALIGN
 from pptx.opc.constants import RELATIONSHIP_TYPE
@@ -20,12 +19,12 @@ from pptx.slide import Slide as Sheet
 from pptx.text.text import _Paragraph
 from pptx.util import Length, Pt
 
-from klaster.charts.style import INK, MUTED, colour
+from klaster.charts.style import INK, MUTED, TINTS, colour
 from klaster.charts.vega.spec import to_image
 from klaster.report.document import Card, Cards, Chart, Document, Facts, Plot, Slide, Table, Text
-from klaster.report.office.fitting import CELL_MARGIN, TINTS, Panel, lines_of, panels
-from klaster.report.office.package import digits, is_template_leftover, packed, plain
-from klaster.report.office.plots import add_plot
+from klaster.report.office.fitting import CELL_MARGIN, Panel, lines_of, panels
+from klaster.report.office.package import is_template_leftover, packed, plain
+from klaster.report.office.plots import add_plot, rgb
 from klaster.report.page.tables import Cell, page_table
 
 
@@ -43,6 +42,7 @@ class Box(NamedTuple):
         return Pt(self.left), Pt(self.top), Pt(self.width), Pt(self.height)
 
 
+_COVER, _WITH_TEXT, _TITLE_ONLY = range(3)  # the layouts of `_blank_deck`
 _WIDTH, _HEIGHT = 960, 540
 _TITLE = Box(48, 22, 864, 70)
 _BODY = Box(48, 100, 864, 384)
@@ -70,7 +70,7 @@ _TONES = {
 def to_pptx(document: Document, slides: Iterable[Slide]) -> bytes:
     """Return the PowerPoint file of a document's slides, after a cover with its title."""
     deck = _blank_deck()
-    cover = deck.slides.add_slide(deck.slide_layouts[0])
+    cover = deck.slides.add_slide(deck.slide_layouts[_COVER])
     _set_title(cover, document.title, _COVER_TITLE, 40)
     cover.placeholders[1].text = plain(document.subtitle)
     _add_mark(cover, _COVER_MARK, INK)
@@ -101,7 +101,7 @@ def _blank_deck() -> Presentation:
     for layout in list(deck.slide_layouts):
         if layout.name not in ("Title Slide", "Title and Content", "Title Only"):
             deck.slide_layouts.remove(layout)
-    master, cover = deck.slide_master, deck.slide_layouts[0]
+    master, cover = deck.slide_master, deck.slide_layouts[_COVER]
     date, footer = _FOOTNOTE._replace(width=150), _FOOTNOTE._replace(left=210, width=540)
     places = [
         *zip(master.placeholders, (_TITLE, _BODY, date, footer, _NUMBER), strict=True),
@@ -127,7 +127,7 @@ def _blank_deck() -> Presentation:
 
 def _add_slide(deck: Presentation, slide: Slide) -> Sheet:
     """Add a slide with all but its figure."""
-    layout = deck.slide_layouts[2 if slide.figure else 1]
+    layout = deck.slide_layouts[_TITLE_ONLY if slide.figure else _WITH_TEXT]
     sheet: Sheet = deck.slides.add_slide(layout)
     title, room = _TITLE, _ASIDE if slide.figure else _BODY
     if isinstance(slide.figure, Chart):
@@ -139,11 +139,9 @@ def _add_slide(deck: Presentation, slide: Slide) -> Sheet:
     facts = [fact for block in slide.words if isinstance(block, Facts) for fact in block.facts]
     if facts:
         room = room._replace(height=room.height - _FACTS_HEIGHT - 12)
-        step = (room.width + 24) / len(facts)
+        top, step = room.top + room.height + 12, (room.width + 24) / len(facts)
         for place, fact in enumerate(facts):
-            box = Box(
-                room.left + place * step, room.top + room.height + 12, step - 24, _FACTS_HEIGHT
-            )
+            box = Box(room.left + place * step, top, step - 24, _FACTS_HEIGHT)
             tile = [
                 Text(fact.label, "heading"),
                 Text(fact.value, "lead"),
@@ -186,7 +184,7 @@ def _add_mark(sheet: Sheet, box: Box, fill: str) -> None:
     mark = sheet.shapes.add_shape(MSO_SHAPE.RECTANGLE, *box.lengths)
     mark.element.remove(mark.element.find(qn("p:style")))  # the template's outline and shadow
     mark.fill.solid()
-    mark.fill.fore_color.rgb = RGBColor.from_string(digits(fill))
+    mark.fill.fore_color.rgb = rgb(fill)
 
 
 def _set_title(sheet: Sheet, title: str, box: Box, largest: int) -> None:
@@ -231,7 +229,7 @@ def _write(shape: Shape, texts: Sequence[Text], box: Box, largest: int) -> None:
 def _add_run(paragraph: _Paragraph, text: str, size: int, is_bold: bool, ink: str) -> None:
     run = paragraph.add_run()
     run.text, run.font.size, run.font.bold = plain(text), Pt(size), is_bold
-    run.font.color.rgb = RGBColor.from_string(digits(ink))
+    run.font.color.rgb = rgb(ink)
 
 
 def _add_picture(sheet: Sheet, chart: Chart, room: Box) -> None:
@@ -275,7 +273,7 @@ def _add_table(sheet: Sheet, panel: Panel, heights: list[float], room: Box) -> N
             drawn.vertical_anchor = MSO_ANCHOR.MIDDLE
             drawn.fill.solid()
             tint = TINTS.get(cell.look, "#ffffff") if place else "#e6e9ee"
-            drawn.fill.fore_color.rgb = RGBColor.from_string(digits(tint))
+            drawn.fill.fore_color.rgb = rgb(tint)
             paragraph = drawn.text_frame.paragraphs[0]
             paragraph.alignment = PP_ALIGN.LEFT if cell.look == "text" else PP_ALIGN.CENTER
             _add_run(paragraph, cell.text or " ", _TABLE_SIZE, not place, INK)

@@ -12,7 +12,7 @@ from docx.oxml import OxmlElement, parse_xml
 from docx.shared import Pt, RGBColor
 from docx.text.paragraph import Paragraph
 
-from klaster.charts.style import WIDTH, colour
+from klaster.charts.style import TINTS, WIDTH, colour
 from klaster.charts.vega.spec import PRINT_PPI, to_image
 from klaster.report.document import (
     Block,
@@ -28,8 +28,8 @@ from klaster.report.document import (
     Table,
     Text,
 )
-from klaster.report.office.fitting import TINTS, Panel, panels
-from klaster.report.office.package import digits, packed, plain
+from klaster.report.office.fitting import Panel, panels
+from klaster.report.office.package import hex_code, packed, plain
 from klaster.report.office.word_styles import (
     TABLE_SIZE,
     TEXT_HEIGHT,
@@ -127,7 +127,7 @@ class _Writer:
 
     def _card(self, card: Card) -> None:
         heading = self.paragraph("", "Heading 2")
-        heading.add_run("■ ").font.color.rgb = RGBColor.from_string(digits(colour(card.cluster)))
+        heading.add_run("■ ").font.color.rgb = RGBColor.from_string(hex_code(colour(card.cluster)))
         heading.add_run(plain(card.in_words))
         summary = self.paragraph(": ".join(filter(None, [card.size, card.text])), "Normal")
         for line in [summary, *map(self._fact, card.facts)][:-1]:
@@ -202,15 +202,13 @@ def _table_xml(panel: Panel, is_cross: bool) -> str:
         header = "" if place else "<w:tblHeader/>"
         is_short = sum(len(cell.text) for cell in cells) <= _MOST_LETTERS_UNBROKEN
         whole = "<w:cantSplit/>" if is_short else ""
-        following = panel.rows[place + 1] if place < count - 1 else None
-        joins = {
-            "top": place > 1 and not cells[0].text,
-            "bottom": place and following and not following[0].text,
-        }
-        open_sides = "".join(
-            f'<w:{side} w:val="nil"/>' for side in joins if is_cross and joins[side]
-        )
-        keeps |= any(cell.look == "letters" for cell in following or ())
+        following = panel.rows[place + 1] if place < count - 1 else []
+        keeps |= any(cell.look == "letters" for cell in following)
+        open_sides = ""
+        if is_cross and place > 1 and not cells[0].text:
+            open_sides += '<w:top w:val="nil"/>'
+        if is_cross and place > 0 and following and not following[0].text:
+            open_sides += '<w:bottom w:val="nil"/>'
         written = "".join(
             _cell_xml(*each, keeps, open_sides) for each in zip(cells, widths, strict=True)
         )
@@ -226,7 +224,7 @@ def _table_xml(panel: Panel, is_cross: bool) -> str:
 
 def _cell_xml(cell: Cell, width: int, keeps_with_next: bool, open_sides: str) -> str:
     tint = TINTS.get(cell.look)
-    shading = f'<w:shd w:val="clear" w:color="auto" w:fill="{digits(tint)}"/>' if tint else ""
+    shading = f'<w:shd w:val="clear" w:color="auto" w:fill="{hex_code(tint)}"/>' if tint else ""
     style = "TableText" if cell.look == "text" else "TableNumber"
     keep = "<w:keepNext/>" if keeps_with_next else ""
     borders = f"<w:tcBorders>{open_sides}</w:tcBorders>" if open_sides else ""

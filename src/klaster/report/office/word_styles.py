@@ -8,9 +8,9 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls, qn
 from docx.shared import Mm, Pt, RGBColor
 
-from klaster.charts.style import ACCENT, INK, MUTED
+from klaster.charts.style import ACCENT, INK, MUTED, RULE
 from klaster.report.office.fitting import CELL_MARGIN
-from klaster.report.office.package import RULE, digits, is_template_leftover
+from klaster.report.office.package import hex_code, is_template_leftover
 
 TEXT_WIDTH, TEXT_HEIGHT = Mm(170).pt, Mm(253).pt  # on A4
 TABLE_SIZE = 8
@@ -42,9 +42,9 @@ _TABLE_STYLE = f"""
   <w:name w:val="Report Table"/><w:basedOn w:val="TableNormal"/>
   <w:tblPr>
     <w:tblBorders>
-      <w:top w:val="single" w:sz="8" w:color="{digits(INK)}"/>
-      <w:bottom w:val="single" w:sz="8" w:color="{digits(INK)}"/>
-      <w:insideH w:val="single" w:sz="2" w:color="{digits(RULE)}"/>
+      <w:top w:val="single" w:sz="8" w:color="{hex_code(INK)}"/>
+      <w:bottom w:val="single" w:sz="8" w:color="{hex_code(INK)}"/>
+      <w:insideH w:val="single" w:sz="2" w:color="{hex_code(RULE)}"/>
     </w:tblBorders>
     <w:tblCellMar>
       <w:left w:w="{CELL_MARGIN * TWIPS:.0f}" w:type="dxa"/>
@@ -54,7 +54,7 @@ _TABLE_STYLE = f"""
   <w:tblStylePr w:type="firstRow">
     <w:rPr><w:b/></w:rPr>
     <w:tcPr>
-      <w:tcBorders><w:bottom w:val="single" w:sz="6" w:color="{digits(INK)}"/></w:tcBorders>
+      <w:tcBorders><w:bottom w:val="single" w:sz="6" w:color="{hex_code(INK)}"/></w:tcBorders>
       <w:vAlign w:val="bottom"/>
     </w:tcPr>
   </w:tblStylePr>
@@ -86,7 +86,7 @@ def blank_document() -> WordFile:
         font, layout = styles[name].font, styles[name].paragraph_format
         # False would undo the bold of a table's header.
         font.size, font.bold, font.italic = Pt(size), is_bold or None, None
-        font.color.rgb = RGBColor.from_string(digits(colour))
+        font.color.rgb = RGBColor.from_string(hex_code(colour))
         layout.space_before, layout.space_after = Pt(before), Pt(after)
         layout.line_spacing = 1.15 if name in ("Normal", "Warning") else 1
         layout.keep_with_next = name.startswith(("Heading", "Caption", "Legend", "Lead"))
@@ -100,6 +100,6 @@ def blank_document() -> WordFile:
     styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
     styles["Footer"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.CENTER
     meaning = styles.add_style("Meaning", WD_STYLE_TYPE.CHARACTER)
-    meaning.font.color.rgb = RGBColor.from_string(digits(MUTED))
+    meaning.font.color.rgb = RGBColor.from_string(hex_code(MUTED))
     styles.element.append(parse_xml(_TABLE_STYLE))
     return file

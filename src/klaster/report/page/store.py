@@ -32,7 +32,7 @@ class Store:
         """Return the charts, their look and the rows to search."""
         directory, looks = document.directory, document.looks
         worn = (look for each in looks.values() for look in each.values())
-        most = max([*worn, *looks, len(style.COLOURS)])
+        most = max([*worn, *looks.keys(), len(style.COLOURS)])  # the keys are the ks
         colours = list(zip(*paint(range(1, most + 1)).values(), strict=True))
         look = {"theme": style.THEME, "colours": colours, "looks": looks}
         text = (

@@ -176,17 +176,15 @@ def _known_answers(variable: Variable, reading: ColumnRule) -> dict[str, object]
         return {variable.tick: 1, **dict.fromkeys(sorted(UNTICKED), 0)}
     known: dict[str, object] = {level: place for place, level in enumerate(variable.levels)}
     known |= {answer.text: answer.score for answer in variable.answers}
-    codes = {code: known[label] for code, label in reading.value_labels if label in known}
+    labelled = {code: known[label] for code, label in reading.value_labels if label in known}
+    known |= {code: value for code, value in labelled.items() if code not in known}
     missing = [*map(spell, variable.missing_codes), *reading.missing_codes]
-    return (
-        known
-        | {code: codes[code] for code in codes if code not in known}
-        | dict.fromkeys(missing, MISSING)
-    )
+    return known | dict.fromkeys(missing, MISSING)
 
 
 def _cell(sheet: str, row: int, column: int) -> str:
-    return f"{sheet}!" * bool(sheet) + str(xl_rowcol_to_cell(row, column, True, True))
+    address = xl_rowcol_to_cell(row, column, row_abs=True, col_abs=True)
+    return f"{sheet}!{address}" if sheet else str(address)
 
 
 def _range(sheet: str, rows: range, column: int) -> str:

@@ -1,6 +1,7 @@
 """The sheets of a typing tool: one respondent, a batch, the accuracy, and the rule."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -10,10 +11,9 @@ from xlsxwriter.utility import xl_range, xl_range_abs, xl_rowcol_to_cell
 from xlsxwriter.worksheet import Worksheet
 
 from klaster.analysis.typing_tool import ShortForm
-from klaster.charts.style import ACCENT, MUTED
+from klaster.charts import style
 from klaster.formatting import number, percent, plural, series
-from klaster.report.cross_table import height_of
-from klaster.report.grid import is_number
+from klaster.report.sheets import NOTE_LOOK, height_of, start_sheet, write_cell
 from klaster.report.typing.formulas import (
     ANSWERS,
     FIRST_ROW,
@@ -23,16 +23,15 @@ from klaster.report.typing.formulas import (
     Working,
     lay_out_rule,
 )
-from klaster.tables.writing.workbook import new_workbook, write_text
+from klaster.tables.writing.workbook import new_workbook
 
 BATCH_ROWS = 1_000
 
-_BOX = {"border": 1, "border_color": "#c5cbd3", "valign": "vcenter"}
+_BOX = {"border": 1, "border_color": style.RULE, "valign": "vcenter"}
 _ENTRY = _BOX | {"bg_color": "#fff9e5", "align": "center"}
-_HEADING = {"bold": True, "bg_color": ACCENT, "font_color": "#ffffff", "text_wrap": True}
+_HEADING = {"bold": True, "bg_color": style.ACCENT, "font_color": "#ffffff", "text_wrap": True}
 _LOOKS: dict[str, dict[str, object]] = {
-    "title": {"bold": True, "font_size": 14},
-    "note": {"font_color": MUTED, "text_wrap": True, "valign": "top"},
+    "note": NOTE_LOOK,
     "heading": _HEADING | {"valign": "vcenter", "indent": 1},
     "over_figures": _HEADING | {"valign": "vcenter", "align": "center"},
     "text": {"text_wrap": True, "valign": "vcenter", "align": "left", "indent": 1},
@@ -59,7 +58,7 @@ class _Writer:
         self.workbook, self.form, self.k = workbook, form, form.model.k
         self.looks: dict[str, Format] = {name: workbook.add_format(_LOOKS[name]) for name in _LOOKS}
         self.items, self.rule, self.answers = lay_out_rule(form)
-        self.asked = list({item.question: item for item in self.items[::-1]}.values())[::-1]
+        self.asked = [next(own) for _, own in groupby(self.items, lambda item: item.question)]
         self.names = [str(form.model.names.get(n, f"Cluster {n}")) for n in range(1, self.k + 1)]
 
     def write(self) -> None:
@@ -103,11 +102,11 @@ class _Writer:
 
         row = rows.stop + 1
         self._headings(sheet, row, ["Result", "", ""], set())
-        cluster = xl_rowcol_to_cell(row + 1, 1)
-        for down, (heading, formula, look) in enumerate(self._results(working, cluster), row + 1):
+        results = self._results(working, xl_rowcol_to_cell(row + 1, 1))
+        for down, (heading, formula, look) in enumerate(results, row + 1):
             self._put(sheet, down, 0, heading, "text")
             self._formula(sheet, down, 1, formula, look)
-        row = down + 2
+        row += len(results) + 2
         self._headings(sheet, row, ["Each cluster", "Probability", ""], {1})
         for place, name in enumerate(self.names, start=1):
             self._put(sheet, row + place, 0, name, "text")
@@ -156,13 +155,8 @@ class _Writer:
             "workbook is the last row."
         )
         rows: Cells = [
-            [
-                count,
-                form.labels.get(item, item),
-                form.accuracy[count],
-                *form.cluster_accuracy.loc[count],
-            ]
-            for count, item in enumerate(form.items, start=1)
+            [n, form.labels.get(item, item), form.accuracy[n], *form.cluster_accuracy.loc[n]]
+            for n, item in enumerate(form.items, start=1)
         ]
         headings = ["Questions", "The last one added", "All", *self.names]
         self._table("Accuracy", reading, headings, rows, [11, 56], "share")
@@ -246,16 +240,7 @@ class _Writer:
 
     def _sheet(self, name: str, title: str, reading: str, widths: Sequence[int]) -> Worksheet:
         sheet = self.workbook.add_worksheet(name)
-        for place, width in enumerate(widths):
-            sheet.set_column(place, place, width)
-        self._put(sheet, 0, 0, title, "title")
-        sheet.merge_range(1, 0, 1, len(widths[:6]) - 1, "", self.looks["note"])
-        self._put(sheet, 1, 0, reading, "note")
-        sheet.set_row(1, height_of(reading, sum(widths[:6])))
-        sheet.hide_gridlines(2)
-        sheet.set_landscape()
-        sheet.set_paper(9)  # A4
-        sheet.fit_to_pages(1, 0)
+        start_sheet(self.workbook, sheet, title, reading, widths)
         return sheet
 
     def _headings(self, sheet: Worksheet, row: int, texts: list[str], centred: set[int]) -> None:
@@ -263,12 +248,7 @@ class _Writer:
             self._put(sheet, row, place, text, "over_figures" if place in centred else "heading")
 
     def _put(self, sheet: Worksheet, row: int, place: int, cell: object, look: str = "") -> None:
-        style = self.looks.get(look)
-        if is_number(cell):
-            sheet.write_number(row, place, cell, style)
-        elif isinstance(cell, str):
-            sheet.write_blank(row, place, None, style)
-            write_text(sheet, row, place, cell, style)
+        write_cell(sheet, row, place, cell, self.looks.get(look))
 
     def _formula(self, sheet: Worksheet, row: int, place: int, text: str, look: str = "") -> None:
         # A viewer that calculates nothing then shows what the formulas give for no answers.
