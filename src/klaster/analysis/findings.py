@@ -165,6 +165,11 @@ class Findings:
         return self.solution.verdict
 
     @property
+    def unmerged_k(self) -> int:
+        """The number of clusters before the user merged any."""
+        return self.k + sum(len(group) - 1 for group in self.settings.merges)
+
+    @property
     def is_k_voted(self) -> bool:
         """Whether the criteria chose the number of clusters, and not an option or the method."""
         is_settled = self.settings.fixed_k or self.settings.given("height", "merge")
@@ -259,8 +264,7 @@ class Findings:
 
     def _settings_at(self, k: int | None) -> Settings:
         unedited = replace(self._without_branch(), merge=None, names=None)
-        before_merging = self.k + sum(len(group) - 1 for group in self.settings.merges)
-        return unedited if k == before_merging else replace(unedited, k=k or "auto", height=None)
+        return unedited if k == self.unmerged_k else replace(unedited, k=k or "auto", height=None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -85,18 +85,13 @@ class Run:
         return any(isinstance(value, Path) for value in self._settings.given().values())
 
     @property
-    def unmerged_k(self) -> int:
-        """The number of clusters before any were merged."""
-        return _unmerged_k(self.steps[-1])
-
-    @property
     def numbering(self) -> str:
         """A text that changes whenever a cluster's number comes to mean other rows."""
-        return f"{self.number}:{self.unmerged_k}:{self.steps[-1].settings.merges}"
+        return f"{self.number}:{self.steps[-1].unmerged_k}:{self.steps[-1].settings.merges}"
 
     def at(self, k: int) -> Analysis:
         """Return the solution for `k`, with the names and merges that it last had."""
-        earlier = (step for step in reversed(self.steps) if _unmerged_k(step) == k)
+        earlier = (step for step in reversed(self.steps) if step.unmerged_k == k)
         return next(earlier, None) or self.steps[0].at(k)
 
     def named(self, cluster: int, name: str) -> Analysis:
@@ -108,6 +103,10 @@ class Run:
         """Take the steps that an edit, or its undoing, has left."""
         self.steps, self.error = steps, None
         self.n_edits += 1
+
+    def fail(self, error: KlasterError | None) -> None:
+        """Note why an edit or a download failed. One that was cancelled has no error."""
+        self.error = error
 
     def offers(self) -> list[Offer]:
         """List the files of a plain run, and those that each output option adds."""
@@ -177,9 +176,7 @@ class Run:
     @property
     def _settings(self) -> Options:
         assert self.options
-        if self.analysis is None:
-            return self.options
-        return self.analysis.settings
+        return self.analysis.settings if self.analysis else self.options
 
     def _asking(self, asked: Mapping[str, object], offer: Offer) -> dict[str, object]:
         """Add the option that asks for a file to those `asked` already."""
@@ -193,7 +190,3 @@ class Run:
             earlier = asked.get(offer.option)
             value = list(dict.fromkeys([*(earlier if isinstance(earlier, list) else []), value]))
         return {**asked, offer.option: value}
-
-
-def _unmerged_k(analysis: Analysis) -> int:
-    return analysis.k + sum(len(group) - 1 for group in analysis.settings.merges)

@@ -74,7 +74,7 @@ class Table:
             del others["method"]  # it cannot mean latent classes, so the roles are the usual ones
         others["row_names"] = bool(entries.get("row_names", True))
         if last is None or last.source is not source:
-            last = VariableList(source, choices, others, {})
+            last = VariableList(source, choices, others, glances={})
         elif (last.choices, last.others) != (choices, others):
             last = VariableList(source, choices, others, last.glances)
         self._variables = last
@@ -155,7 +155,8 @@ class Workbench:
 
     def start(self, table: Table, job: Job) -> Run:
         """Start a job with what is now entered. If it fails, its form gets the error."""
-        if self.failed_runs.pop(self._last_run, None) is None:  # or its number is free again
+        # If the last run failed, its number is used again.
+        if self.failed_runs.pop(self._last_run, None) is None:
             self._last_run += 1
         form, number = table.forms[job.name], self._last_run
         run = Run(number, table.number, job, table.path.name, form.entries, table.choices)
@@ -181,9 +182,7 @@ class Workbench:
             unless_cancelled()
             run.keep(steps)
 
-        self.worker.add(
-            Task("Updating the report", work, lambda error: setattr(run, "error", error))
-        )
+        self.worker.add(Task("Updating the report", work, run.fail))
 
     def prepare_download(self, run: Run, offer: Offer, counts: dict[str, int]) -> int:
         """Start to write a file, and return the number under which it will be in `downloads`."""
@@ -194,8 +193,7 @@ class Workbench:
             unless_cancelled()
             self.downloads[number], run.error = path, None
 
-        title = f"Writing {offer.name}"
-        self.worker.add(Task(title, work, lambda error: setattr(run, "error", error)))
+        self.worker.add(Task(f"Writing {offer.name}", work, run.fail))
         return number
 
     def stand_ins(self, table: Table, name: str, widget: str) -> dict[str, str]:

@@ -99,10 +99,9 @@ def _moves(model: Model, moves: Moves) -> Iterator[Block]:
             f"The column '{moves.column}' has {len(counts):,} values, too many to show who moved."
         )
         return
-    texts = counts.index.tolist()  # by length first, so that 10 comes after 9
-    order = np.lexsort(
-        (texts, [len(text) * text.isdigit() for text in texts], places % (model.k + 1))
-    )
+    texts = counts.index.tolist()
+    n_digits = [len(text) * text.isdigit() for text in texts]  # so that 10 comes after 9
+    order = np.lexsort((texts, n_digits, np.where(places < 0, model.k, places)))
     counts, places = counts.iloc[order], places[order]
     table = counts.set_axis([*keys, "in_none"], axis=1).rename_axis("earlier")
     columns: Headings = {"earlier": "Earlier"}
@@ -158,7 +157,7 @@ def _causes(model: Model, tally: AssignedCounts) -> Iterator[str]:
     """Say why some rows are in no cluster."""
     preparation, rule = model.steps()
     has_noise = (rule.labels < 0).any()
-    lacking = (name for name, n in zip(model.steps()[0].columns, tally.missing, strict=True) if n)
+    lacking = (name for name, n in zip(preparation.columns, tally.missing, strict=True) if n)
     columns = series(lacking, last="or")
     if columns and has_noise:
         yield f"Such rows are noise, or have a missing value in {columns}."

@@ -86,14 +86,14 @@ def _banner_lines(
             yield kind, variable, heading, [*values[row], p]
             if any(letters[row]):
                 yield "letters", variable, "", [None, *letters[row], None]
-        if is_short[row]:
+        if is_short[last := rows[-1][0]]:
             for heading, cells in own_bases.items():
-                yield "base", variable, heading, [*cells[row], None]
+                yield "base", variable, heading, [*cells[last], None]
 
 
 def _index_lines(banner: pd.DataFrame) -> Iterator[_Line]:
-    indices, has_any = banner["index"].to_numpy().tolist(), banner["index"].notna().any(axis=1)
-    is_shown = has_any.tolist()
+    indices = banner["index"].to_numpy().tolist()
+    is_shown = banner["index"].notna().any(axis=1).tolist()
     for variable, rows in _variables(banner):
         for row, _, heading in rows:
             if is_shown[row]:
@@ -102,17 +102,15 @@ def _index_lines(banner: pd.DataFrame) -> Iterator[_Line]:
 
 def _variables(banner: pd.DataFrame) -> Iterator[tuple[str, list[tuple[int, RowKind, str]]]]:
     """Give each variable's title, with the place, the kind and the heading of each of its rows."""
-    labels = banner["label"].tolist()
-    uses = Counter(
-        dict(zip(banner.index.get_level_values("variable"), labels, strict=True)).values()
-    )
+    label_of = dict(zip(banner.index.get_level_values("variable"), banner["label"], strict=True))
+    uses = Counter(label_of.values())
     for name, run in groupby(enumerate(banner.index), lambda each: each[1][0]):
         rows: list[tuple[int, RowKind, str]] = []
         for row, (_, statistic, category) in run:
             heading = {"mean": "Mean", "top_two": f"Top 2 ({category})"}.get(statistic, category)
             rows.append((row, "mean" if statistic == "mean" else "share", heading))
-        title = labels[row] if uses[labels[row]] == 1 else f"{labels[row]} ({name})"
-        yield title, rows
+        label = label_of[name]
+        yield label if uses[label] == 1 else f"{label} ({name})", rows
 
 
 def _whole_first(part: pd.DataFrame) -> list[list[object]]:

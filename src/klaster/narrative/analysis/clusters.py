@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from klaster.analysis.findings import Findings, Solution
-from klaster.charts.text import MOST_LABELS, has_names, row_names, text_width
+from klaster.charts.text import has_names, row_names, text_width
 from klaster.explain.outliers.scores import reasons
 from klaster.explain.profiles.profile import Profile
 from klaster.formatting import number, percent, plural, row_count
@@ -15,6 +15,7 @@ from klaster.narrative.analysis.common import (
     cluster_columns,
     clustered_variables,
     detail,
+    member_names,
     size_heading,
     stability_word,
     whole_of,
@@ -50,11 +51,10 @@ def clusters(findings: Findings, solution: Solution) -> Iterator[Block]:
         if solution.rows_in_none:
             note += " Precision counts the rows in no cluster too."
     yield Text(note, "note")
-    rows = findings.sample.rows
-    if has_names(rows) and findings.intake.rows_used <= MOST_LABELS:
-        yield Folded("Members of each cluster", [_members(rows, solution)])
+    if members := member_names(findings, solution):
+        yield Folded("Members of each cluster", [_members(members)])
     if solution.fit and solution.fit.medoids is not None:
-        yield _medoids(rows, solution.fit.medoids)
+        yield _medoids(findings.sample.rows, solution.fit.medoids)
     tables = [_cluster_table(findings, solution, table)]
     if solution.k > 1:
         tables.append(_centre_distances(solution))
@@ -93,10 +93,8 @@ def _description(findings: Findings, profile: Profile, cluster: int) -> str:
     return line if text_width(line) <= _WIDEST_LINE else cluster_description(traits, ";\n")
 
 
-def _members(rows: pd.Index, solution: Solution) -> Table:
-    numbers = solution.sizes.index.rename("cluster")
-    members = (row_names(rows, rows[solution.sample_labels == n]) for n in numbers)
-    frame = pd.DataFrame({"members": ["; ".join(sorted(names)) for names in members]}, numbers)
+def _members(members: dict[int, list[str]]) -> Table:
+    frame = pd.Series(members).map("; ".join).rename_axis("cluster").to_frame("members")
     return Table("members", "Members", frame, "In order of name.", columns={"members": "Rows"})
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from klaster.analysis.findings import Findings, Solution
+from klaster.charts.text import MOST_LABELS, has_names, row_names
 from klaster.evidence.significance import Significance
 from klaster.formatting import p_phrase, series
 from klaster.narrative.blocks import in_words
@@ -50,6 +51,19 @@ def clustered_variables(findings: Findings) -> pd.DataFrame | None:
     if not names or (set(sample.axes) <= set(names)):
         return None
     return sample.table[[name for name in names if name in sample.table]]
+
+
+def has_latent_classes(findings: Findings) -> bool:
+    """Say whether the clusters are latent classes, which rest on the answers and no distances."""
+    return bool(findings.solution.fit and findings.solution.fit.classes)
+
+
+def member_names(findings: Findings, solution: Solution) -> dict[int, list[str]]:
+    """Return each cluster's rows in order of name; nothing if they have none, or are too many."""
+    rows, labels = findings.sample.rows, solution.sample_labels
+    if not has_names(rows) or findings.intake.rows_used > MOST_LABELS:
+        return {}
+    return {n: sorted(row_names(rows, rows[labels == n])) for n in solution.sizes.index}
 
 
 def by_k(findings: Findings, blocks: Callable[[Findings, Solution], Iterable[Block]]) -> ByK:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from klaster.analysis.findings import Findings, Solution
 from klaster.formatting import plural, series
 from klaster.narrative.account import account, clustering_blocks
-from klaster.narrative.analysis.common import by_k, if_short
+from klaster.narrative.analysis.common import by_k, has_latent_classes, if_short
 from klaster.narrative.analysis.methods import methods_paragraph
 from klaster.narrative.analysis.search import search_account
 from klaster.narrative.blocks import brief
@@ -25,7 +25,7 @@ def data_and_method(findings: Findings) -> Iterator[Block]:
     sentences = list(clustering_account(findings, findings.entry.title))
     if findings.settings.method == "auto" and findings.method == "two_step":
         sentences.insert(1, "That method is made for large tables.")
-    if findings.method == "latent_class":
+    if has_latent_classes(findings):
         sentences[1:1] = _classes_account(findings)
     sentences[1:1] = search_account(findings)
     yield brief(*sentences, *_repeats(findings))

@@ -19,7 +19,7 @@ from klaster.narrative.analysis.common import (
     size_heading,
     whole_of,
 )
-from klaster.narrative.blocks import in_words
+from klaster.narrative.blocks import P, in_words
 from klaster.report.document import Block, Chart, Column, Folded, Table, Text, interval_columns
 
 _LEAST_SHARE = 0.1
@@ -179,7 +179,7 @@ def _anova(tests: Differences) -> Table:
             "within_ss": "Within SS",
             "df_within": "df",
             "f": "F",
-            "p": Column("p", "p"),
+            "p": P,
             "p_textbook": Column("Textbook p", "p"),
         },
     )
@@ -198,7 +198,7 @@ def _t_tests(tests: Differences) -> Table:
             "second": Column("Against", "cluster"),
             "difference": Column("Difference", "mixed"),
             "t": "t",
-            "p": Column("p", "p"),
+            "p": P,
             "welch_t": "Welch's t",
             "welch_p": Column("Welch's p", "p"),
             "p_textbook": Column("Textbook p", "p"),

@@ -19,6 +19,7 @@ from klaster.narrative.analysis.methods import (
     tests_own_clusters,
 )
 from klaster.narrative.analysis.search import why_this_k
+from klaster.narrative.blocks import P
 from klaster.report.document import Block, Chart, Column, Folded, Table, Text
 
 
@@ -101,14 +102,15 @@ def _vote(findings: Findings) -> Iterator[str]:
     many = "The choice is {count} clusters, out of {tried}."
     yield plural(k, one, many, tried=ks_tried(findings))
     votes, others = (choices == k).sum(), sorted(set(choices.tolist()) - {k})
-    n_groups, by_k = findings.solution.gaps.n_groups, findings.assessment.gaps_by_k
-    if hiding := [other for other in others if other in by_k and by_k[other].n_groups < n_groups]:
+    n_groups = findings.solution.gaps.n_groups
+    groups_at = {each: gaps.n_groups for each, gaps in findings.assessment.gaps_by_k.items()}
+    if hiding := [other for other in others if groups_at.get(other, n_groups) < n_groups]:
         yield (
             f"Some criteria prefer {series(hiding, last='or')}, but that would hide a gap between "
             f"the {n_groups} separate groups."
         )
         others = [other for other in others if other not in hiding]
-    elif n_groups > 1 and n_groups == max(each.n_groups for each in by_k.values()):
+    elif n_groups > 1 and n_groups == max(groups_at.values()):
         yield "No other number shows more separate groups."
     if not votes:
         yield "Of the solutions that remain, this one is nearest to what the criteria prefer."
@@ -166,16 +168,10 @@ def _gap_table(gaps: Gaps) -> Table:
 
 def _test_reading(findings: Findings, test: Significance) -> str:
     p = f"over all k, {overall_p(test)}" if len(test.table) > 1 else overall_p(test)
-    if test.null == "normal":
-        below = (
-            f"Below the grey band, they are tighter than in {test.draws} random tables from one "
-            f"bell-shaped cloud ({p})."
-        )
-    else:
-        below = (
-            f"Below the grey band, they are tighter than in {test.draws} random tables with "
-            f"shuffled columns ({p})."
-        )
+    kind = "from one bell-shaped cloud" if test.null == "normal" else "with shuffled columns"
+    below = (
+        f"Below the grey band, they are tighter than in {test.draws} random tables {kind} ({p})."
+    )
     caution = "Skew alone can put them there, so the verdict rests on gaps."
     return f"{_tested(findings, test)} {below} {caution}"
 
@@ -183,10 +179,8 @@ def _test_reading(findings: Findings, test: Significance) -> str:
 def _tested(findings: Findings, test: Significance) -> str:
     """Say whose clusters the test against chance is about."""
     total = findings.intake.n_cases or findings.intake.rows_used
-    whole, part = "the rows", f"{test.n_rows:,} of the {total:,} rows"
-    if findings.intake.n_cases:
-        whole, part = "the cases", f"{test.n_rows:,} of the {total:,} cases"
-    method, rows = testing_method(test), part if test.n_rows < total else whole
+    method, noun = testing_method(test), "cases" if findings.intake.n_cases else "rows"
+    rows = f"{test.n_rows:,} of the {total:,} {noun}" if test.n_rows < total else f"the {noun}"
     if tests_own_clusters(findings, test):
         return f"These are the clusters that {method} makes of {rows}."
     return f"These are the clusters that {method} makes of {rows}, and not those on show."
@@ -236,7 +230,7 @@ def _tables(findings: Findings) -> Iterator[Table]:
             test.table,
             f"The share of the variation left inside clusters. {_tested(findings, test)} Each p is "
             "for its own k alone.",
-            columns={**k, **shares, "p": Column("p", "p")},
+            columns={**k, **shares, "p": P},
             style="percent",
         )
 

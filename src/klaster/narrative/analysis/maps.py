@@ -64,13 +64,13 @@ def _maps(
     spec["usermeta"]["places"] = places
     title = "Principal components" if projection.method == "pca" else "Map of the distances"
     yield Chart("map", title, spec, _reading(projection, has_unusual=bool(named)))
+    # On the further maps, placing every label afresh for each k would be slow.
+    row_labels = None if solution.k == findings.k else False
     if findings.tsne:
-        yield _tsne(findings.tsne, looks, row_labels=None if solution.k == findings.k else False)
+        yield _tsne(findings.tsne, looks, row_labels)
     if findings.settings.scatter:
         yield _scatter(findings, looks)
     if canonical and canonical.coordinates.shape[1] and projection.coordinates.shape[1] > 1:
-        # These axes change with k, and placing every label afresh for each would be slow.
-        row_labels = None if solution.k == findings.k else False
         yield Chart(
             "canonical_map",
             "The view that best separates the clusters",

@@ -8,7 +8,13 @@ from klaster.evidence.significance import Significance
 from klaster.formatting import percent, plural, series
 from klaster.methods.registry import METHODS
 from klaster.narrative.account import reduced_to
-from klaster.narrative.analysis.common import if_short, ks_tried, overall_p, worded
+from klaster.narrative.analysis.common import (
+    has_latent_classes,
+    if_short,
+    ks_tried,
+    overall_p,
+    worded,
+)
 from klaster.narrative.analysis.search import (
     Cited,
     own_reason,
@@ -134,11 +140,10 @@ def _preparing(findings: Findings) -> Cited:
     if count := intake.left_out.get("missing_value"):
         one = "Missing values excluded {count} further case."
         yield plural(count, one, "Missing values excluded {count} further cases.")
-    if findings.method == "latent_class":
+    if has_latent_classes(findings):
         if intake.missing_values and preparation.missing != "drop":
             yield "A case that lacked only some values entered the likelihood with the others."
-        if preparation.logged:
-            yield f"Logarithms were taken of {series(worded(findings, preparation.logged), 12)}."
+        yield from _logarithms(findings, preparation)
         if preparation.scale in ("rank", "bins"):  # no other scale changes the model
             yield _SCALES[preparation.scale].format(variables="Numeric variables")
         return
@@ -151,13 +156,17 @@ def _preparing(findings: Findings) -> Cited:
             "In cases with at least half of their values, each missing value was imputed once, by "
             "a draw from a latent class model."
         )
-    if preparation.logged:
-        yield f"Logarithms were taken of {series(worded(findings, preparation.logged), 12)}."
+    yield from _logarithms(findings, preparation)
     if intake.centres_rows:
         yield "Ratings were centred on each respondent's own mean."
     yield from _scaling(preparation)
     if reduction := intake.reduction:
         yield reduced_to(reduction)
+
+
+def _logarithms(findings: Findings, preparation: Preparation) -> Iterator[str]:
+    if preparation.logged:
+        yield f"Logarithms were taken of {series(worded(findings, preparation.logged), 12)}."
 
 
 def _scaling(preparation: Preparation) -> Cited:
@@ -199,7 +208,8 @@ def _distances(findings: Findings) -> str:
 def _clustering(findings: Findings, solution: Solution) -> Cited:
     settings, intake, fit = findings.settings, findings.intake, solution.fit
     usual = f"Clusters were formed by {findings.entry.title} on {_distances(findings)}."
-    if findings.search and findings.method in ("mixture", "latent_class"):  # these need none
+    needs_no_distances = findings.method == "mixture" or has_latent_classes(findings)
+    if findings.search and needs_no_distances:
         usual = f"Clusters were formed by {findings.entry.title}."
     describe = getattr(findings.entry.load(), "describe", None)  # the method's own words
     yield describe(settings, fit, findings.tree, usual) if describe else usual
@@ -232,8 +242,7 @@ def _judging(findings: Findings, solution: Solution) -> Cited:
     settings, test = findings.settings, findings.assessment.significance
     k, is_chosen = solution.k, solution.k == findings.k
     if is_chosen and settings.merge:
-        before = k + sum(len(group) - 1 for group in settings.merges)
-        yield f"Of {before} clusters, some were merged into a solution of {k}."
+        yield f"Of {findings.unmerged_k} clusters, some were merged into a solution of {k}."
     elif is_chosen and settings.height is not None:
         one = "The tree was cut at the height {height:.15g} into {count} cluster."
         many = "The tree was cut at the height {height:.15g} into {count} clusters."
@@ -253,7 +262,7 @@ def _judging(findings: Findings, solution: Solution) -> Cited:
     else:
         one = "We report the solution of {count} cluster."
         yield plural(k, one, "We report the solution of {count} clusters.")
-    if findings.method == "latent_class":
+    if has_latent_classes(findings):
         yield from _class_geometry(findings, solution)
     yield f"This solution explains {percent(solution.quality.explained)} of the variance."
     if len(solution.gaps.pairs):

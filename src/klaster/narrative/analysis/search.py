@@ -6,7 +6,7 @@ from klaster.analysis.findings import Findings, Solution
 from klaster.charts.text import row_names
 from klaster.evidence.search.candidates import Reason
 from klaster.formatting import plural, series
-from klaster.narrative.analysis.common import worded
+from klaster.narrative.analysis.common import has_latent_classes, worded
 from klaster.wording import references as works
 
 # Sentences, each followed by the works that it cites.
@@ -17,7 +17,6 @@ _WHY_THIS_METHOD = {
     "density": "That follows the groups' own shapes, which Ward's method would cut across.",
     "mixture": "Unlike Ward's method, that allows for each cluster's own spread and slant.",
     "kmeans": "That drew the clearest borders between the groups.",
-    "latent_class": "That is the method that suits categories.",
 }
 _WHY_THIS_K = {
     Reason.GAPS: "The choice is {k} clusters, one for each separate group.",
@@ -53,6 +52,8 @@ def search_account(findings: Findings) -> Iterator[str]:
         return
     if search.reason is Reason.SEGMENTS:
         yield "No method found groups, and k-means makes the tightest segments."
+    elif has_latent_classes(findings):
+        yield "That is the method that suits categories."
     elif findings.method in _WHY_THIS_METHOD:
         yield _WHY_THIS_METHOD[findings.method]
     yield from _recut(findings, findings.solution)
@@ -120,7 +121,7 @@ def search_method(findings: Findings, solution: Solution) -> Cited:
         return
     is_sample = search.n_cases < (findings.intake.n_cases or findings.intake.rows_used)
     cases = f", on {search.n_cases:,} of the cases" if is_sample else ""
-    if findings.method == "latent_class":
+    if has_latent_classes(findings):
         yield f"The method was chosen automatically, as the one that suits categories{cases}."
     else:
         yield (
@@ -138,8 +139,7 @@ def _recut(findings: Findings, solution: Solution) -> Iterator[str]:
     """Say how another number of clusters came from those of a method that was fitted once."""
     search = findings.search
     assert search
-    is_merged = findings.settings.merge and solution.k == findings.k
-    k = solution.k + sum(len(group) - 1 for group in findings.settings.merges if is_merged)
+    k = findings.unmerged_k if solution.k == findings.k else solution.k
     if findings.entry.module == "auto" and findings.method != "ward" and k != search.k:
         done = "divided" if k > search.k else "merged"
         yield f"The method's {search.k} clusters were then {done} into {k} by Ward's criterion."

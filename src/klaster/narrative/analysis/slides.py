@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from klaster.analysis.findings import Findings
-from klaster.charts.text import MOST_LABELS, has_names, row_names
+from klaster.charts.text import has_names, row_names
 from klaster.explain.profiles.profile import Profile
 from klaster.formatting import numbers, percent, series
-from klaster.narrative.analysis.common import whole_of
+from klaster.narrative.analysis.common import member_names, whole_of
 from klaster.narrative.analysis.methods import methods_paragraph
 from klaster.narrative.analysis.verdict import (
     cautions,
@@ -161,8 +161,7 @@ def _outside_traits(traits: pd.DataFrame) -> Iterator[Text]:
 def _members(findings: Findings, card: Card) -> Iterator[Text]:
     """Name a segment's rows if they have names, and give its rule."""
     rows, solution = findings.sample.rows, findings.solution
-    if has_names(rows) and findings.intake.rows_used <= MOST_LABELS:
-        members = sorted(row_names(rows, rows[solution.sample_labels == card.cluster]))
+    if members := member_names(findings, solution).get(card.cluster):
         yield Text(f"It holds {series(members, _MOST_MEMBERS)}.")
         if len(members) <= 2:  # neither is more typical, and no rule is needed
             return

@@ -63,37 +63,8 @@ def verdict(findings: Findings, solution: Solution) -> Iterator[Block]:
 
 def conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]:
     """Return the verdict in a sentence, and the reasons for it."""
-    if misses_groups(findings, solution):
-        return _missed_gaps(
-            findings, solution, worded(findings, _gapped_columns(findings, solution))
-        )
-    return _conclusion(findings, solution)
-
-
-def misses_groups(findings: Findings, solution: Solution) -> bool:
-    """Say whether the table seems to hold groups that the clusters do not show."""
-    is_found = "separated" in (findings.verdict, solution.verdict)
-    is_found |= own_reason(findings, solution) in _OVERLAPPING
-    is_found |= bool(findings.search and findings.search.k in _separated_ks(findings))
-    is_hidden = findings.columns_with_gaps or _noisy_columns(findings)
-    return not is_found and bool(is_hidden or findings.assessment.n_dense_groups > 1)
-
-
-def suggests_groups(findings: Findings, solution: Solution) -> bool:
-    """Say whether there is a sign of groups short of a gap between the clusters."""
-    return misses_groups(findings, solution) or own_reason(findings, solution) in _OVERLAPPING
-
-
-def _noisy_columns(findings: Findings) -> list[str]:
-    """Return the columns that hide groups, and were clustered on all the same."""
-    return [name for name in findings.idle_columns if name in findings.columns]
-
-
-def _gapped_columns(findings: Findings, solution: Solution) -> list[str]:
-    return findings.columns_with_gaps if misses_groups(findings, solution) else []
-
-
-def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]:
+    if _misses_groups(findings, solution):
+        return _missed_gaps(findings, solution)
     gaps, test = solution.gaps, findings.assessment.significance
     count = solution.k - len(gaps.outliers)
     remote = list(_remote(solution))
@@ -138,31 +109,51 @@ def _conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]
     return f"No evidence of clusters: {segments} are a convenience.", [reason, *remote]
 
 
-def _missed_gaps(
-    findings: Findings, solution: Solution, columns: list[str]
-) -> tuple[str, list[str]]:
+def _misses_groups(findings: Findings, solution: Solution) -> bool:
+    """Say whether the table seems to hold groups that the clusters do not show."""
+    is_found = "separated" in (findings.verdict, solution.verdict)
+    is_found |= own_reason(findings, solution) in _OVERLAPPING
+    is_found |= bool(findings.search and findings.search.k in _separated_ks(findings))
+    is_hidden = findings.columns_with_gaps or _noisy_columns(findings)
+    return not is_found and bool(is_hidden or findings.assessment.n_dense_groups > 1)
+
+
+def suggests_groups(findings: Findings, solution: Solution) -> bool:
+    """Say whether there is a sign of groups short of a gap between the clusters."""
+    return _misses_groups(findings, solution) or own_reason(findings, solution) in _OVERLAPPING
+
+
+def _noisy_columns(findings: Findings) -> list[str]:
+    """Return the columns that hide groups, and were clustered on all the same."""
+    return [name for name in findings.idle_columns if name in findings.columns]
+
+
+def _missed_gaps(findings: Findings, solution: Solution) -> tuple[str, list[str]]:
     """Say that the table has groups which the clusters do not show."""
     if solution.k - len(solution.gaps.outliers) <= 1:
-        none = "{rows} are taken as one cluster, but gaps show without the noisy columns."
+        noisy = "{rows} are taken as one cluster, but gaps show without the noisy columns."
+        elsewhere = "{rows} are taken as one cluster, but the table has gaps."
         one = "{rows} are taken as one cluster, but {columns} has a gap of its own."
         many = "{rows} are taken as one cluster, but {columns} have gaps of their own."
     else:
-        none = "No gap shows between these {k} clusters, but gaps show without the noisy columns."
+        noisy = "No gap shows between these {k} clusters, but gaps show without the noisy columns."
+        elsewhere = "No gap shows between these {k} clusters, but the table has gaps elsewhere."
         one = "No gap shows between these {k} clusters, but {columns} has a gap of its own."
         many = "No gap shows between these {k} clusters, but {columns} have gaps of their own."
-    if not _noisy_columns(findings):
-        none = "No gap shows between these {k} clusters, but the table has gaps elsewhere."
-        if solution.k - len(solution.gaps.outliers) <= 1:
-            none = "{rows} are taken as one cluster, but the table has gaps."
+    columns = worded(findings, findings.columns_with_gaps)
     values = {"rows": _the_rows(findings, solution), "k": solution.k, "columns": series(columns, 4)}
-    headline = plural(len(columns), one, many if columns else none, **values)
+    if columns:
+        headline = plural(len(columns), one, many, **values)
+    else:
+        headline = (noisy if _noisy_columns(findings) else elsewhere).format(**values)
     reason = "So the table seems to hold groups that this analysis has not told apart."
     return headline, [reason, *_remote(solution)]
 
 
 def _other_columns(findings: Findings, solution: Solution) -> Iterator[Block]:
     """Offer the command that clusters without the columns, or the method, that hide groups."""
-    gapped, n_dense = _gapped_columns(findings, solution), findings.assessment.n_dense_groups
+    gapped = findings.columns_with_gaps if _misses_groups(findings, solution) else []
+    n_dense = findings.assessment.n_dense_groups
     is_free = findings.settings.method != "auto" and findings.is_k_voted and findings.columns
     if idle := _noisy_columns(findings):
         kept = [name for name in findings.columns if name not in idle]
