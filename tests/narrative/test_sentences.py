@@ -212,6 +212,11 @@ def test_a_choice_of_more_classes_than_bic_finds_is_explained():
     assert "AIC3 chose these 3. For the simpler model, give k=2." in words(analysis.document)
 
 
+def test_the_warning_of_too_few_iterations_is_a_sentence():
+    analysis = analyze(COUNTRIES, k=4, method="mixture", covariance="diag", max_iter=1)
+    assert "The clusters had not settled when a Gaussian mixture" in words(analysis.document)
+
+
 def test_the_summary_says_how_another_k_came_from_a_mixture():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(np.r_[rng.normal(0, 0.3, (150, 3)), rng.normal(1, 2, (150, 3))])

@@ -9,8 +9,10 @@ import pandas as pd
 import pyreadstat
 import pytest
 from scipy.stats import pearsonr
+from typer.testing import CliRunner
 
 import klaster as kl
+from klaster.cli.main import build_app
 from klaster.explain.maps.supplementary import with_variables
 from klaster.report.document import Cards, Chart
 from tests.charts import scene, texts
@@ -82,3 +84,27 @@ def test_supplementary_variables_are_correlations_and_means():
     correlations = [pearsonr(table["body_mass_g"], axes[axis]).statistic for axis in axes]
     np.testing.assert_allclose(found.loadings.loc["body_mass_g"], correlations)
     np.testing.assert_allclose(found.categories.loc["sex"], axes.groupby(table["sex"]).mean())
+
+
+def test_slides_tell_apart_the_variables_that_share_a_label(survey, tmp_path):
+    table, path = pyreadstat.read_sav(survey)[0], tmp_path / "grid.sav"
+    pyreadstat.write_sav(table, path, column_labels=QUESTIONS | {"N2": "How?", "N3": "How?"})
+    analysis = kl.analyze(path, k=2, columns=[*QUESTIONS], method="kmeans", draws=19)
+    (means,) = (each.figure for each in analysis.document.slides() if "compare" in each.title)
+    assert means.frame.index.tolist() == [QUESTIONS["N1"], "How? (N2)", "How? (N3)"]
+
+
+def test_a_terminal_without_our_signs_spells_them_out(survey, tmp_path):
+    line = ["discriminant", str(survey), "--groups", "region", "--out", str(tmp_path)]
+    printed = CliRunner(charset="cp1252").invoke(build_app(), line).stdout
+    assert "lambda" in printed
+    assert "?" not in printed
+
+
+def test_the_reasons_of_a_ring_use_labels(survey, tmp_path):
+    table, path = pyreadstat.read_sav(survey)[0], tmp_path / "ring.sav"
+    table.loc[:2, [*QUESTIONS]] = [[0, 0, 40], [0.1, 0, 40.1], [0, 0.1, 40.2]]
+    pyreadstat.write_sav(table, path, column_labels=QUESTIONS)
+    klaster(f"outliers '{path}' --out '{tmp_path / 'out'}'")
+    rings = words_of(tmp_path / "out" / "report.html").partition("Rings")[2]
+    assert "“I panic” (N3)" in rings.partition("The farthest rows")[0]

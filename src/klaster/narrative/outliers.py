@@ -57,7 +57,7 @@ def _listing(found: Outliers, rows: RowsInMemory, top: int) -> Iterator[Block]:
         yield brief(f"That is {number(cases)} of the {number(rows.cases.n_cases)} cases.")
     if count > top:
         yield brief(f"The first {top:,} are listed here, and the outliers file has all.")
-    members = ranked[ranked["ring"].notna()].groupby("ring")
+    members, labels = ranked[ranked["ring"].notna()].groupby("ring"), rows.intake.variable_labels
     if members.ngroups:
         table = members.agg(
             size=("rank", "size"), rank=("rank", "min"), reasons=("reasons", "first")
@@ -72,7 +72,8 @@ def _listing(found: Outliers, rows: RowsInMemory, top: int) -> Iterator[Block]:
             "Remote rows that are much like each other, and so may have one cause. They need not "
             "each be unusual. The reasons are those of the first member."
         )
-        yield Table("rings", "Rings", table, reading, columns=columns, brief=True)
+        words = {"reasons": reasons_in_words(members.head(1), labels)}
+        yield Table("rings", "Rings", table, reading, columns=columns, words=words, brief=True)
     columns = {ranked.index.name: "Row", "rank": "Rank", "score": "Score"}
     columns |= {"unusual": "Unusual"} if 0 < count < top else {}
     columns |= {"ring": "Ring"} if members.ngroups else {}
@@ -83,15 +84,9 @@ def _listing(found: Outliers, rows: RowsInMemory, top: int) -> Iterator[Block]:
     )
     listed = ranked.iloc[:top].drop(columns=["position", "cluster", "measured_from"])
     columns |= {"reasons": "Against its cluster"}
-    words = reasons_in_words(listed, rows.intake.variable_labels)
+    words = {"reasons": reasons_in_words(listed, labels)}
     yield Table(
-        "outliers",
-        "The farthest rows",
-        listed,
-        reading,
-        columns=columns,
-        words={"reasons": words},
-        brief=True,
+        "outliers", "The farthest rows", listed, reading, columns=columns, words=words, brief=True
     )
     assert rows.prepared is not None
     variables = rows.prepared.described[rows.prepared.preparation.columns]

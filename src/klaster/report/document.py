@@ -3,7 +3,7 @@
 All text is plain: no form reads it as markup. `brief` marks what the terminal summary shows.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -140,7 +140,7 @@ class Table:
     caption: str = ""
     _: KW_ONLY
     columns: Mapping[Any, str | Column] | None = None
-    words: Mapping[Hashable, Mapping[Any, str]] = field(default_factory=dict)
+    words: Mapping[Any, Mapping[Any, str]] = field(default_factory=dict)
     style: Style = "auto"
     brief: bool = False
     row_kinds: Sequence[RowKind] = ()

@@ -21,7 +21,8 @@ _TONES = {"lead": "bold", "plain": "", "note": "dim", "warning": "yellow", "head
 # Control codes, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ASCII = str.maketrans(
-    {MISSING: "-", "×": "x", "²": "2", "η": "eta", "·": "-", "∞": "inf", "≤": "<=", "−": "-"}
+    {MISSING: "-", "×": "x", "²": "2", "·": "-", "∞": "inf", "≤": "<=", "−": "-"}
+    | {"η": "eta", "λ": "lambda", "χ": "chi", "“": '"', "”": '"'}
 )
 
 

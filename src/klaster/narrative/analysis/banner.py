@@ -1,6 +1,5 @@
 """The banner table as its reader gets it: figures, the letters under them, and their bases."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import groupby
 
@@ -11,7 +10,7 @@ from klaster.analysis.findings import Findings, Solution
 from klaster.arrays import Floats
 from klaster.explain.banner import LEAST_BASE, LEVEL, cluster_bases, letter_of
 from klaster.formatting import series
-from klaster.narrative.analysis.common import whole_of
+from klaster.narrative.analysis.common import distinct_labels, whole_of
 from klaster.report.document import Block, Column, Folded, RowKind, Table, Text
 
 _TITLE = "Banner table"
@@ -102,15 +101,14 @@ def _index_lines(banner: pd.DataFrame) -> Iterator[_Line]:
 
 def _variables(banner: pd.DataFrame) -> Iterator[tuple[str, list[tuple[int, RowKind, str]]]]:
     """Give each variable's title, with the place, the kind and the heading of each of its rows."""
-    label_of = dict(zip(banner.index.get_level_values("variable"), banner["label"], strict=True))
-    uses = Counter(label_of.values())
+    names = banner.index.get_level_values("variable")
+    titles = distinct_labels(dict(zip(names, banner["label"], strict=True)))
     for name, run in groupby(enumerate(banner.index), lambda each: each[1][0]):
         rows: list[tuple[int, RowKind, str]] = []
         for row, (_, statistic, category) in run:
             heading = {"mean": "Mean", "top_two": f"Top 2 ({category})"}.get(statistic, category)
             rows.append((row, "mean" if statistic == "mean" else "share", heading))
-        label = label_of[name]
-        yield label if uses[label] == 1 else f"{label} ({name})", rows
+        yield titles[name], rows
 
 
 def _whole_first(part: pd.DataFrame) -> list[list[object]]:

@@ -1,6 +1,7 @@
 """What the sections share: the solutions on show, and the names of things."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -112,6 +113,12 @@ def size_heading(findings: Findings) -> str:
 def worded(findings: Findings, names: Iterable[object]) -> list[str]:
     """Name variables in a sentence, by their labels if the file gives any."""
     return in_words(names, findings.intake.variable_labels)
+
+
+def distinct_labels(labels: Mapping[Hashable, str]) -> dict[Hashable, str]:
+    """Let each variable's label stand alone, but add its name to one that others share."""
+    uses = Counter(labels.values())
+    return {name: f"{text} ({name})" if uses[text] > 1 else text for name, text in labels.items()}
 
 
 def if_short(names: Sequence[str], most: int) -> str:

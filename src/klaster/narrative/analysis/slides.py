@@ -12,7 +12,7 @@ from klaster.analysis.findings import Findings
 from klaster.charts.text import has_names, row_names
 from klaster.explain.profiles.profile import Profile
 from klaster.formatting import numbers, percent, series
-from klaster.narrative.analysis.common import member_names, whole_of
+from klaster.narrative.analysis.common import distinct_labels, member_names, whole_of
 from klaster.narrative.analysis.methods import methods_paragraph
 from klaster.narrative.analysis.verdict import (
     cautions,
@@ -231,7 +231,8 @@ def _traits(findings: Findings, profile: Profile) -> pd.DataFrame:
         parts.append(shares.assign(z=z, is_measure=False).reset_index())
     traits = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
     labels = findings.intake.variable_labels
-    titles = [labels.get(name) or str(name) for name in traits["variable"]]
+    title_of = distinct_labels({name: labels.get(name) or str(name) for name in traits["variable"]})
+    titles = [title_of[name] for name in traits["variable"]]
     named = zip(titles, traits["category"], traits["is_measure"], strict=True)
     traits = traits.assign(
         trait=traits.groupby("cluster").cumcount(),

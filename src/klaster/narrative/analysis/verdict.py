@@ -311,6 +311,7 @@ def cautions(findings: Findings, solution: Solution) -> Iterator[str]:
             )
     fit = solution.fit
     if fit and not fit.converged:
-        yield f"{findings.entry.title} reached its limit of iterations before the clusters settled."
+        method = findings.entry.title
+        yield f"The clusters had not settled when {method} reached its limit of iterations."
     if fit and fit.widened:
         yield "The mixture's components were widened to keep them from collapsing on a few values."
