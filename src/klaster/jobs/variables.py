@@ -8,8 +8,9 @@ import pandas as pd
 from klaster.errors import KlasterError, option
 from klaster.explain.variables.correlations import Correlations
 from klaster.explain.variables.factors import factors_from
-from klaster.explain.variables.groups import groups_from, variable_tree
+from klaster.explain.variables.groups import groups_from
 from klaster.explain.variables.published import correlation_table, given_correlations
+from klaster.explain.variables.tree import variable_tree
 from klaster.jobs.options import RowsOutput, VariablesOptions
 from klaster.jobs.outcome import Outcome, with_report
 from klaster.jobs.rows import AddedRows, Input, file_name, load, plain_columns, rows_file

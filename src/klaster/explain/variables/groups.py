@@ -1,7 +1,6 @@
 """The tree of the variables, its groups, and a representative of each."""
 
 from bisect import bisect_left
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,14 +9,13 @@ from klaster.arrays import Data, Ints, Weights
 from klaster.errors import KlasterError, as_count
 from klaster.explain.axes import NEGLIGIBLE, correlations_with_axes
 from klaster.explain.variables.correlations import Correlations
+from klaster.explain.variables.tree import variable_tree
 from klaster.kernels.threads import single_threaded_blas
-from klaster.metrics.matrix import new_matrix
 from klaster.tables.inputs import as_matrix
 from klaster.tables.weights import case_weights
-from klaster.trees.linkage import linkage
 from klaster.trees.tree import Tree
 
-_BLOCK = 128  # so many variables or groups are correlated with all the variables at a time
+_BLOCK = 128  # so many groups are correlated with all the variables at a time
 
 
 def cluster_variables(
@@ -92,18 +90,6 @@ def variable_groups(
     [0, 1, 2, 2]
     """
     return groups_from(_correlate(X, weights, frequencies), k)
-
-
-def variable_tree(correlations: Correlations, method: str = "average") -> Tree:
-    """Build the tree from the correlations. It needs a distance for each pair of variables."""
-    count = len(correlations.columns)
-    distances, filled = new_matrix(count), 0
-    for start in range(0, count, _BLOCK):
-        block = np.arange(start, min(start + _BLOCK, count))
-        for place, row in enumerate(correlations.with_all(block), start + 1):
-            distances[filled : filled + count - place] = 1 - np.abs(row[place:])
-            filled += count - place
-    return replace(linkage(distances, method, "precomputed"), rows=correlations.columns)
 
 
 def groups_from(
