@@ -181,7 +181,8 @@ class Study:
             names = [variables[measures[place]].name for place in gapped]
         if (search := self._clustering.search) and not settings.given("columns"):
             return list(search.idle), names
-        is_default = preparation.metric == "euclidean" and preparation.projection is None
+        mixes_columns = preparation.projection or preparation.batteries
+        is_default = preparation.metric == "euclidean" and not mixes_columns
         if settings.given("scale") or preparation.missing == "pairwise" or not is_default:
             return [], names  # the user's own distances are not questioned
         return idle_columns(values, variables, cases, settings.seed), names

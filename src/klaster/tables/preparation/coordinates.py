@@ -1,4 +1,4 @@
-"""Linear last steps that come from the covariance: scores for categories, and whitening."""
+"""The linear last steps: scores for categories, centred rows, and whitening."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -67,15 +67,13 @@ def with_centred_rows(preparation: Preparation, batteries: Sequence[Sequence[str
     for cross-cultural response bias). The mean is that of the ratings as they were given, so a
     battery's items then share one unit: the root mean square of their spreads.
     """
-    spreads = np.array([step.spread for step in preparation.scalings])
-    roots = np.sqrt([step.weight for step in preparation.scalings])
-    matrix = np.eye(len(spreads))
+    steps, centred = {step.variable.name: step for step in preparation.scalings}, []
     for battery in batteries:
-        at = np.flatnonzero(np.isin(preparation.columns, battery))
-        unit = np.sqrt(np.mean(spreads[at] ** 2))
-        centring = np.eye(len(at)) - 1 / len(at)
-        matrix[np.ix_(at, at)] = centring * np.outer(spreads[at] / roots[at], roots[at] / unit)
-    return preparation.reduced(preparation.columns, matrix)
+        if names := [name for name in battery if name in steps]:
+            unit = float(np.sqrt(np.mean([steps[name].spread ** 2 for name in names])))
+            steps |= {name: replace(steps[name], spread=unit) for name in names}
+            centred.append(tuple(names))
+    return replace(preparation, scalings=tuple(steps.values()), batteries=tuple(centred))
 
 
 def with_whitening(preparation: Preparation, summary: Scatter) -> Preparation:

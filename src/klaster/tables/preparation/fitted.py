@@ -92,6 +92,8 @@ class Preparation:
         MCA or FAMD scores, Mahalanobis's whitening or a reduction, if there is one.
     class_shares
         The shares of the latent classes from which missing values are estimated, if they are.
+    batteries
+        Sets of ratings on one `spread`, from each of which a row's own mean is subtracted.
     """
 
     scalings: tuple[Scaling, ...]
@@ -101,12 +103,15 @@ class Preparation:
     p: float = 2.0
     projection: Projection | None = None
     class_shares: tuple[float, ...] = field(default=(), metadata={"optional": True})
+    batteries: tuple[tuple[str, ...], ...] = field(default=(), metadata={"optional": True})
 
     def __post_init__(self) -> None:
         if not self.scalings or self.missing not in ("drop", "estimate", "pairwise", "impute"):
             raise ValueError("there are no variables, or no known treatment of missing values")
         if self.projection and len(self.projection.matrix) != self.width:
             raise ValueError("the projection does not fit the variables")
+        if not all(each and set(each) <= set(self.columns) for each in self.batteries):
+            raise ValueError("a battery is not made of the variables")
         if self.missing == "estimate":
             likely = [step.likely for step in self.scalings]
             shapes = {each and (len(each.parameters), len(each.loadings)) for each in likely}
@@ -215,10 +220,13 @@ class Preparation:
         centre, factor = self._affine()
         matrix = np.empty((len(values), len(self.axes)))
         is_last = not (self.projection or any(self._is_expanded))
+        batteries = [np.flatnonzero(pd.Index(self.columns).isin(each)) for each in self.batteries]
 
         def fill(start: int, stop: int) -> None:
             block = transformed(values[start:stop], self.scalings)
             block = np.subtract(block, centre, out=matrix[start:stop] if is_last else None)
+            for places in batteries:
+                block[:, places] -= block.take(places, axis=1).mean(axis=1, keepdims=True)
             block *= factor
             if step := self.projection:
                 matrix[start:stop] = multiply_rows(self._expanded(block), step.matrix) + step.shift
