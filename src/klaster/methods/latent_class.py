@@ -17,17 +17,20 @@ from klaster.model.rules import LatentClasses
 from klaster.partitions.latent_classes import (
     STARTS,
     LatentClassResult,
-    latent_classes,
+    Responses,
+    fit_classes,
+    read_responses,
     require_room,
 )
 from klaster.rows.in_memory import RowsInMemory
 from klaster.tables.preparation.column_types import has_over_two_values
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.variables import Variable, spell
+from klaster.tables.weights import case_weights
 
 _MOST_RATINGS = 7  # the longest usual scale of agreement
 # A resample needs only its labels, which settle long before the likelihood does.
-_fit_quickly = partial(latent_classes, n_init=8, tol=1e-6, max_iter=300)
+_fit_quickly = partial(fit_classes, n_init=8, tol=1e-6, max_iter=300)
 
 
 def check(space: Space, settings: MethodOptions) -> None:
@@ -55,10 +58,10 @@ def cluster(rows: RowsInMemory, ks: list[int], settings: MethodOptions) -> Clust
     options = settings.given("n_init", "max_iter", "tol", "seed")
     n_values = table.select_dtypes("number").nunique()
     ratings = tuple(n_values.index[n_values <= min(_MOST_RATINGS, len(table) / 2)])
-    summaries = []
+    responses, summaries = read_responses(table, rows.cases), []
 
     def fit(k: int) -> Partition:
-        found = latent_classes(table, k, **rows.cases.keywords, **options)
+        found = fit_classes(responses, rows.cases, k, **options)
         has_empty = not np.bincount(found.labels, minlength=k).all()
         summaries.append(found.candidates.assign(has_empty=has_empty))
         return _partition(found, rows, ratings)
@@ -72,7 +75,7 @@ def cluster(rows: RowsInMemory, ks: list[int], settings: MethodOptions) -> Clust
         for each, partition in partitions.items()
         if each > 1 or each == k
     }
-    refit = partial(_refit, table, settings.seed)
+    refit = partial(_refit, responses, settings.seed)
     return Clustering(settings.entry, partitions, k, refit=refit)
 
 
@@ -94,11 +97,15 @@ def describe(settings: MethodOptions, fit: Fit, tree: None, usual: str) -> str:
 
 def _answers(preparation: Preparation, values: Floats) -> pd.DataFrame:
     """Return the variables with their missing cells: categories as codes, and any logarithms."""
-    table = pd.DataFrame(preparation.shaped(values), columns=preparation.columns)
-    for variable, column in zip(preparation.variables, values.T, strict=True):
-        if variable.levels or not has_over_two_values(column):
-            table[variable.name] = pd.Categorical(column)
-    return table
+    columns = zip(preparation.variables, values.T, preparation.shaped(values).T, strict=True)
+    return pd.DataFrame(
+        {
+            variable.name: pd.Categorical(given)
+            if variable.levels or not has_over_two_values(given)
+            else shaped
+            for variable, given, shaped in columns
+        }
+    )
 
 
 def _partition(found: LatentClassResult, rows: RowsInMemory, ratings: tuple[str, ...]) -> Partition:
@@ -147,12 +154,13 @@ def _level_name(variable: Variable, value: float) -> str:
 
 
 def _refit(
-    table: pd.DataFrame, seed: int, positions: Ints, weights: Floats, ks: list[int]
+    responses: Responses, seed: int, positions: Ints, weights: Floats, ks: list[int]
 ) -> Mapping[int, Ints]:
-    resample, found = table.iloc[positions], {}
+    resample, found = responses.take(positions), {}
+    cases = case_weights(weights, None, len(positions))
     for k in ks:
         try:
-            found[k] = _fit_quickly(resample, k, weights=weights, seed=seed).labels
+            found[k] = _fit_quickly(resample, cases, k, seed=seed).labels
         except KlasterError:  # too few different rows were drawn, so no class came back
             found[k] = np.full(len(positions), -1)
     return found

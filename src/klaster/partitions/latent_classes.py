@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from klaster import progress
-from klaster.arrays import Data, Flags, Floats, Ints, Weights
+from klaster.arrays import Data, Floats, Ints, Weights
 from klaster.errors import KlasterError, choose
 from klaster.kernels.order import largest_first
 from klaster.kernels.partitions.em import Design
@@ -30,9 +31,9 @@ from klaster.partitions.kmeans import require_distinct
 from klaster.tables.inputs import as_matrix
 from klaster.tables.preparation.column_types import has_over_two_values
 from klaster.tables.preparation.variables import Variable, named_table, read_values, spelled_levels
-from klaster.tables.weights import case_weights
+from klaster.tables.weights import CaseWeights, case_weights
 
-STARTS = 30
+STARTS, _MAX_ITER, _TOL = 30, 5000, 1e-10
 # Most of EM's iterations only polish. So the starts are compared early, on a limited number of
 # patterns, and only the leaders run to the end.
 _TRIAL_PATTERNS = 4000
@@ -42,6 +43,7 @@ _LEADERS = 3
 # Of a measure's whole variance. It bounds the likelihood where values lie no fixed step apart.
 _LEAST_VARIANCE = 1e-6
 _NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
+_ALL_CONSTANT = "No column has two different values, so there are no classes to find."
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,14 +191,39 @@ class LatentClassResult:
         return pd.DataFrame(values.T, names, self.probabilities.columns)
 
 
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """A table's columns that vary, read as numbers once for any number of fits.
+
+    Attributes
+    ----------
+    variables, rows, values
+        The columns, the rows' names, and rows x columns as `Classes.posterior` takes them.
+    n_parameters
+        For each column, the free parameters that a class needs.
+    """
+
+    variables: tuple[Variable, ...]
+    rows: pd.Index
+    values: Floats
+    n_parameters: Ints
+
+    def take(self, positions: Ints) -> "Responses":
+        """Keep some rows, and the columns that vary among them."""
+        values = self.values[positions]
+        varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+        variables, values = tuple(compress(self.variables, varies)), values.compress(varies, axis=1)
+        return Responses(variables, self.rows[positions], values, self.n_parameters[varies])
+
+
 def latent_classes(
     table: Data,
     k: int | Iterable[int],
     *,
     categorical: Iterable[str] | str = (),
     n_init: int = STARTS,
-    max_iter: int = 5000,
-    tol: float = 1e-10,
+    max_iter: int = _MAX_ITER,
+    tol: float = _TOL,
     weights: Weights | None = None,
     frequencies: Weights | None = None,
     seed: int = 0,
@@ -244,12 +271,27 @@ def latent_classes(
     if frame.empty:
         raise KlasterError(f"The data are empty: {len(frame)} rows and {frame.shape[1]} columns.")
     cases = case_weights(weights, frequencies, len(frame))
-    ks, n_init, max_iter, tol, seed = checked_options(k, n_init, max_iter, tol, seed)
-    variables, values, per_class = _read_columns(frame, cases.weights > 0, categorical)
-    n_levels = np.array([len(variable.levels) for variable in variables])
-    require_room(len(frame), n_levels, min(ks[-1], len(frame)), n_init)
+    responses = read_responses(frame, cases, categorical)
+    return fit_classes(responses, cases, k, n_init, max_iter, tol, seed)
 
-    values, shares, places = distinct_patterns(values, cases.weights)
+
+def fit_classes(
+    responses: Responses,
+    cases: CaseWeights,
+    k: int | Iterable[int],
+    n_init: int = STARTS,
+    max_iter: int = _MAX_ITER,
+    tol: float = _TOL,
+    seed: int = 0,
+) -> LatentClassResult:
+    """Do the work of `latent_classes`, on a table that has been read."""
+    ks, n_init, max_iter, tol, seed = checked_options(k, n_init, max_iter, tol, seed)
+    if not responses.variables:
+        raise KlasterError(_ALL_CONSTANT)
+    n_levels = np.array([len(variable.levels) for variable in responses.variables])
+    require_room(len(responses.rows), n_levels, min(ks[-1], len(responses.rows)), n_init)
+
+    values, shares, places = distinct_patterns(responses.values, cases.weights)
     # A row with no value at all says nothing, so it is not a case.
     is_used = (shares > 0) & ~np.isnan(values).all(axis=1)
     n_cases = sample_size(cases[is_used[places]])
@@ -276,7 +318,8 @@ def latent_classes(
         in_units = centre + means * scale, variances[:, 0] * scale**2
         classes = Classes(fitted, n_levels, chances, *in_units)
         fits.append(classes.take(largest_first(fitted.round(9), np.hstack([chances, means]))))
-        n_parameters, log_likelihood = each * (per_class + 1) - 1, n_cases * (run.score - log_units)
+        n_parameters = each * (int(responses.n_parameters.sum()) + 1) - 1
+        log_likelihood = n_cases * (run.score - log_units)
         summaries.append(
             {
                 "k": each,
@@ -296,8 +339,8 @@ def latent_classes(
     posteriors, summary = fits[best].posterior(values)[places], summaries[best]
     return LatentClassResult(
         posteriors.argmax(axis=1),
-        pd.DataFrame(posteriors, frame.index, pd.RangeIndex(ks[best], name="cluster")),
-        variables,
+        pd.DataFrame(posteriors, responses.rows, pd.RangeIndex(ks[best], name="cluster")),
+        responses.variables,
         fits[best],
         float(summary["log_likelihood"]),
         int(summary["n_parameters"]),
@@ -309,13 +352,13 @@ def latent_classes(
     )
 
 
-def _read_columns(
-    frame: pd.DataFrame, is_used: Flags, categorical: Iterable[str] | str
-) -> tuple[tuple[Variable, ...], Floats, int]:
-    """Return the columns that vary, their values, and the free parameters that a class needs."""
+def read_responses(
+    frame: pd.DataFrame, cases: CaseWeights, categorical: Iterable[str] | str = ()
+) -> Responses:
+    """Read each column that varies among the `cases`, as a measure or as categories."""
     names = [categorical] if isinstance(categorical, str) else categorical
     declared = {choose("column", name, frame.columns) for name in names}
-    variables, columns, n_parameters = [], [], 0
+    variables, columns, n_parameters, is_used = [], [], [], cases.weights > 0
     for name, column in frame.infer_objects().items():
         is_number = column.dtype.kind in "fiumM" or infer_dtype(column) in _NUMBER_OBJECTS
         if is_number and name not in declared:
@@ -324,18 +367,18 @@ def _read_columns(
             if has_over_two_values(values[is_used]):
                 variables.append(variable)
                 columns.append(values)
-                n_parameters += 2
+                n_parameters.append(2)
                 continue
         codes, levels = spelled_levels(column)
         if (n_given := np.count_nonzero(np.bincount(codes[is_used] + 1)[1:])) > 1:
             variables.append(Variable(name, "category", tuple(levels)))
             columns.append(np.where(codes < 0, np.nan, codes))
-            n_parameters += int(n_given) - 1
+            n_parameters.append(int(n_given) - 1)
     if not variables:
-        raise KlasterError("No column has two different values, so there are no classes to find.")
+        raise KlasterError(_ALL_CONSTANT)
     read = pd.DataFrame(np.transpose(columns), frame.index, [v.name for v in variables], copy=False)
     values = as_matrix(read, allow_missing=True, allow_symmetric=True).values
-    return tuple(variables), values, n_parameters
+    return Responses(tuple(variables), frame.index, values, np.array(n_parameters))
 
 
 def require_room(n_rows: int, n_levels: Ints, k: int, n_init: int) -> None:
