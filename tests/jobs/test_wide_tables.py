@@ -7,10 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from scipy.cluster.hierarchy import cophenet, linkage
+from scipy.spatial.distance import pdist
 from typer.testing import CliRunner
 
 import klaster as kl
 from klaster.cli.main import build_app
+from klaster.explain.variables import tree as variables_tree
 from klaster.kernels.cross_products import CrossProducts
 from klaster.tables.reading.cells.grid import Column
 from klaster.tables.reading.cells.rules import decide, decide_bare
@@ -52,33 +55,57 @@ def test_a_wide_rule_is_fishers_with_a_tiny_ridge():
     assert found.rule.posterior(new).argmax(axis=1).tolist() == scores.argmax(axis=1).tolist()
 
 
+@pytest.mark.parametrize("common", [0, 3])
+def test_the_variables_tree_without_its_matrix_is_scipys(common, monkeypatch):
+    monkeypatch.setattr(variables_tree, "_SMALL_MATRIX", 0)
+    monkeypatch.setattr(variables_tree, "_BLOCK", 4)  # so that sums are dropped and made again
+    values = genes(200).to_numpy() + common * genes(1, seed=1).to_numpy()
+    values = np.hstack([values, values[:, :5], -2 * values[:, 3:9]])
+    expected = linkage(1 - np.abs(1 - pdist(values.T, "correlation")).clip(max=1), "average")
+    found = kl.cluster_variables(values).to_scipy()
+    assert_allclose(cophenet(found), cophenet(expected), atol=1e-12)
+
+
+@pytest.mark.parametrize("form", ["tied", "full"])
+def test_too_few_cases_for_a_covariance_matrix_are_refused(form):
+    with pytest.raises(kl.KlasterError, match=f"24 cases cannot estimate a {form} covariance"):
+        kl.mixture(genes(30), 2, form)
+
+
 @pytest.mark.parametrize(
     "work",
     [
         kl.project,
         kl.factors,
         kl.outliers,
+        kl.cluster_variables,
         lambda table: kl.project(table, "canonical", labels=GROUPS),
         lambda table: kl.discriminant(table, GROUPS),
         lambda table: kl.mixture(table, 2),
         lambda table: kl.prepare(table, metric="mahalanobis"),
+        lambda table: kl.prepare(table, centre_rows=True),
+        lambda table: kl.latent_classes(table > 0, 2, n_init=2),
     ],
 )
 def test_no_matrix_of_all_columns_is_made(work):
     work(genes(30))  # imports and compiles
-    table = genes(2000)
+    table = genes(2100)
     tracemalloc.start()
     try:
         work(table)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 8 * 2000**2 / 2
+    assert peak < 8 * 2100**2 / 2
 
 
 @pytest.mark.parametrize(
     "command",
-    [["discriminant", "--groups", "kind"], ["analyze", "--method", "mixture", "-k", "3"]],
+    [
+        ["discriminant", "--groups", "kind"],
+        ["analyze", "--method", "mixture", "-k", "3"],
+        ["analyze", "--method", "kmeans", "-k", "3", "--centre-rows", "--draws", "19"],
+    ],
 )
 def test_files_grow_in_step_and_models_assign_their_own_rows(command, tmp_path):
     sizes = []

@@ -67,13 +67,17 @@ def _partition(rows: RowsInMemory, k: int, settings: MethodOptions) -> Partition
 def _recluster(
     forms: dict[int, str], seed: int, space: Space, weights: Floats, ks: list[int]
 ) -> dict[int, Ints]:
-    """Fit each k again, in the form that all the rows chose."""
+    """Fit each k again, in the form that all the rows chose.
+
+    A resample of fewer rows than columns cannot estimate a tied matrix, so it keeps to variances.
+    """
     assert space.coordinates is not None
     fit = partial(mixture, space.coordinates, tol=_RESAMPLE_TOLERANCE, weights=weights, seed=seed)
-    found = {}
+    found, is_wide = {}, space.n_rows < space.coordinates.shape[1]
     for k in ks:
+        form = forms.get(k, "auto")
         try:
-            found[k] = fit(k, forms.get(k, "auto")).labels
+            found[k] = fit(k, "diag" if is_wide and form == "tied" else form).labels
         except KlasterError:  # the rows are too few for that form, so no cluster came back
             found[k] = np.full(space.n_rows, -1)
     return found

@@ -115,7 +115,7 @@ def mixture(
     covariance
         "auto" lets BIC choose among "spherical" (round after standardising), "diag" (no
         correlations), "tied" (one matrix for all components) and "full". With more columns than
-        cases, it chooses between the first two.
+        cases, only the first two can be fitted.
     n_init
         The number of starts: a Ward cut, then k-means solutions.
     max_iter, tol
@@ -151,6 +151,12 @@ def mixture(
     is_wide = cases.n_cases < len(matrix.columns)
     if is_wide and covariance == "auto":
         forms = _DIAGONAL
+    elif is_wide and covariance not in _DIAGONAL:
+        raise KlasterError(
+            f"{cases.n_cases:,.0f} cases cannot estimate a {covariance} covariance matrix of "
+            f"{len(matrix.columns):,} columns. Use {option('covariance', 'diag')}, or fewer "
+            "columns, such as the leading principal components."
+        )
     ks = [ks[0], *(each for each in ks[1:] if each <= len(matrix.rows))]
     _require_room(len(matrix.rows), len(matrix.columns), ks, forms, n_init)
 

@@ -431,7 +431,9 @@ def _levels(column: pd.Series) -> tuple[str, ...]:
 def _refuse_too_many_indicators(variables: tuple[Variable, ...], n_rows: int) -> None:
     """Stop if the categories' indicators would not fit in memory."""
     counts = {v.name: len(v.levels) for v in variables if v.kind == "category"}
-    limit = min(_MOST_INDICATORS, _MOST_INDICATOR_CELLS // n_rows)
+    # There are no more axes than rows, so fewer rows leave room for more indicators.
+    most = max(_MOST_INDICATORS, _MOST_INDICATORS**2 // n_rows)
+    limit = min(most, _MOST_INDICATOR_CELLS // n_rows)
     if sum(counts.values()) > limit:
         largest = max(counts, key=counts.__getitem__)
         raise KlasterError(
