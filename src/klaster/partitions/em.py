@@ -1,6 +1,5 @@
 """The EM algorithm (Dempster, Laird and Rubin 1977), behind mixtures and latent classes alike."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 
 from klaster.arrays import Flags, Floats, Ints
 from klaster.errors import KlasterError, as_count, option
-from klaster.kernels.lanes import WIDTH
+from klaster.kernels.lanes import WIDTH, aligned_zeros
 from klaster.kernels.order import sort_rows
 from klaster.kernels.partitions.em import CHUNK, GROUP, Design, Estimate, Sums, iterate
 from klaster.kernels.threads import run_blocks
@@ -97,7 +96,7 @@ class Patterns:
         terms = np.zeros((n_columns + len(left), 2), np.uint32)
         terms[:n_columns, 0] = np.arange(n_columns)
         terms[n_columns:, 0], terms[n_columns:, 1] = left + 1, right + 1
-        tiles = _aligned_zeros(n_padded // WIDTH, n_columns, WIDTH)
+        tiles = aligned_zeros((n_padded // WIDTH, n_columns, WIDTH), np.float64)
         tiles[:] = columns.reshape(-1, WIDTH, n_columns).transpose(0, 2, 1)
         products = self.products if form == "tied" else np.empty((0, 0))
         model = COVARIANCES.index(form), ridges, floors, products
@@ -140,7 +139,9 @@ class Run:
         matrices = {"full": k, "tied": 1}.get(form, 0)
         if not matrices:  # squares that are alike in all components do not move a posterior
             coefficients[:k, first_product:] = -0.5 / variances
-        log_probabilities = _aligned_zeros(design.first_levels[-1] + 1, _round_up(k, WIDTH))
+        log_probabilities = aligned_zeros(
+            (design.first_levels[-1] + 1, _round_up(k, WIDTH)), np.float64
+        )
         if probabilities is not None:
             log_probabilities[:-1, :k] = np.log(probabilities)
         covariances = np.empty((matrices or k, n_measures if matrices else 1, n_measures))
@@ -191,7 +192,7 @@ class Run:
         shapes = self.estimate.coefficients.shape, self.estimate.log_probabilities.shape
 
         def sum_block(start: int, stop: int) -> tuple[Floats, Floats, float]:
-            sums = Sums(np.empty(shapes[0]), _aligned_zeros(*shapes[1]))
+            sums = Sums(np.empty(shapes[0]), aligned_zeros(shapes[1], np.float64))
             return *sums, self._iterate(start, stop, sums, 0, 0.0, posteriors)[1]
 
         blocks = run_blocks(sum_block, len(self.design.weights), _BLOCK_ROWS)
@@ -208,9 +209,9 @@ class Run:
         posteriors: Floats = _NO_POSTERIORS,
     ) -> tuple[int, float, bool]:
         n_inverted = self.estimate.covariances.shape[1] if n_iter else 0
-        by_component = _aligned_zeros(len(sums.terms), CHUNK)
-        by_row = _aligned_zeros(CHUNK, sums.answers.shape[1])
-        swept = _aligned_zeros(n_inverted, _round_up(n_inverted, WIDTH))
+        by_component = aligned_zeros((len(sums.terms), CHUNK), np.float64)
+        by_row = aligned_zeros((CHUNK, sums.answers.shape[1]), np.float64)
+        swept = aligned_zeros((n_inverted, _round_up(n_inverted, WIDTH)), np.float64)
         limits, scratch = (n_iter, tol, self.score), (by_component, by_row, swept)
         return iterate(self.design, start, stop, self.estimate, sums, *limits, posteriors, *scratch)
 
@@ -269,14 +270,6 @@ def bic(log_likelihood: float, n_parameters: int, n_cases: float) -> float:
 def run_bytes(n_rows: int, k: int, n_sums: int) -> int:
     """Return the memory for a run's parameters and for its `n_sums` sums a component."""
     return 8 * _round_up(k, WIDTH) * n_sums * (4 + n_rows // _BLOCK_ROWS)
-
-
-def _aligned_zeros(*shape: int) -> Floats:
-    """Return zeros that start on a cache line, so that no eight of them straddle two lines."""
-    size = math.prod(shape)
-    cells = np.zeros(size + WIDTH)
-    first = -cells.ctypes.data // cells.itemsize % WIDTH
-    return cells[first : first + size].reshape(shape)
 
 
 def _round_up(count: int, step: int) -> int:
