@@ -66,6 +66,13 @@ def test_the_variables_tree_without_its_matrix_is_scipys(common, monkeypatch):
     assert_allclose(cophenet(found), cophenet(expected), atol=1e-12)
 
 
+def test_few_rows_may_have_many_categories():
+    table = pd.DataFrame(np.random.default_rng(0).integers(15, size=(40, 240))).astype("category")
+    prepared = kl.prepare(table, categorical=list(map(str, table)))
+    assert prepared.preparation.width > 3000
+    assert prepared.matrix.shape == (40, 39)
+
+
 @pytest.mark.parametrize("form", ["tied", "full"])
 def test_too_few_cases_for_a_covariance_matrix_are_refused(form):
     with pytest.raises(kl.KlasterError, match=f"24 cases cannot estimate a {form} covariance"):
@@ -83,7 +90,7 @@ def test_too_few_cases_for_a_covariance_matrix_are_refused(form):
         lambda table: kl.discriminant(table, GROUPS),
         lambda table: kl.mixture(table, 2),
         lambda table: kl.prepare(table, metric="mahalanobis"),
-        lambda table: kl.prepare(table, centre_rows=True),
+        lambda table: kl.project(table > 0, "mca"),
         lambda table: kl.latent_classes(table > 0, 2, n_init=2),
     ],
 )

@@ -210,7 +210,7 @@ def test_mistakes_are_named(options, message):
 def test_limits_and_infinities():
     with pytest.raises(KlasterError, match="1500 categories"):
         prepare(pd.DataFrame({"word": [f"w{n}" for n in range(1500)]}), columns="word")
-    words = pd.DataFrame({name: [f"w{n}" for n in range(900)] for name in "abcd"})
+    words = pd.DataFrame({name: [f"w{n % 900}" for n in range(3600)] for name in "abcd"})
     with pytest.raises(KlasterError, match="3600 categories in all"):
         prepare(words, columns=list("abcd"))
     with pytest.raises(KlasterError, match="row 2, column 1"):

@@ -28,7 +28,9 @@ from klaster.tables.inputs import as_frame, as_matrix, as_weights, name_row
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_MOST_CATEGORIES = 2_000  # decomposing categories x categories takes cubic time
+# Decomposing categories x categories takes cubic time. Fewer rows than this take the categories'
+# place on one side, which leaves room for more on the other.
+_MOST_CATEGORIES = 2_000
 
 
 def correspondence_map(X: Data, weights: Weights | None, n_axes: int) -> Projection:
@@ -132,6 +134,7 @@ class _Indicators:
             raise KlasterError("The table is empty, so there is nothing to map.")
         places = np.empty(frame.shape, np.int64)
         names: list[tuple[Hashable, Hashable]] = []
+        most = max(_MOST_CATEGORIES, _MOST_CATEGORIES**2 // len(frame))
         for number, (name, column) in enumerate(frame.items()):
             codes, levels = pd.factorize(column, sort=True)
             for row in np.flatnonzero(codes < 0)[:1]:
@@ -139,10 +142,10 @@ class _Indicators:
                     f"A value is missing in {name_row(frame.index, row)}, column '{name}'. Drop "
                     "the row, or make the missing value a category."
                 )
-            if len(names) + len(levels) > _MOST_CATEGORIES:
+            if len(names) + len(levels) > most:
                 raise KlasterError(
                     f"The {len(levels):,} categories of column '{name}' take the table past the "
-                    f"limit of {_MOST_CATEGORIES:,}. Leave out a column that has many."
+                    f"limit of {most:,}. Leave out a column that has many."
                 )
             places[:, number] = codes + len(names)
             names += [(name, level) for level in levels]
