@@ -24,8 +24,8 @@ _WHY_THIS_K = {
     Reason.OVERLAP: "The choice is {k} clusters, since a mixture of so many fits the rows best.",
     Reason.CLASSES: "The choice is {k} classes, which best weighs their fit against their number.",
     Reason.SEGMENTS: (
-        "The choice is {k} clusters, which have the best silhouette among 2 to 10. Without gaps no "
-        "number is the true one, so take the one that is most useful."
+        "The choice is {k} clusters, which have the best silhouette of those tried. Without gaps "
+        "no number is the true one, so take the one that is most useful."
     ),
 }
 _MOST_WILD_NAMED = 3
