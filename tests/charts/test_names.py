@@ -77,3 +77,12 @@ def test_a_colour_stays_with_its_rows_while_the_numbers_change():
     }
     looks = lasting_looks({k: np.array(each) for k, each in labels.items()}, 3)
     assert looks == {2: {1: 1, 2: 2}, 3: {1: 1, 2: 2, 3: 3}, 4: {1: 3, 2: 2, 3: 1, 4: 4}}
+
+
+def test_a_plain_chart_says_what_is_wrong_with_its_table():
+    table = pd.DataFrame({"name": ["a", "b"], "value": [1, 2], "low": [0, 1]})
+    for draw in (kl.charts.matrix, kl.charts.intervals):
+        with pytest.raises(kl.KlasterError, match="names in the index"):
+            draw(table, "Effect")
+    with pytest.raises(kl.KlasterError, match="three columns"):
+        kl.charts.intervals(table.set_index("name"), "Effect")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from klaster import formatting
+from klaster.arrays import Floats
 from klaster.charts.style import ACCENT, COLOURS, DIVERGING, INK, SEQUENTIAL
 from klaster.charts.text import shorten, text_width
 from klaster.charts.vega.parts import (
@@ -23,6 +24,7 @@ from klaster.charts.vega.parts import (
     reference_line,
 )
 from klaster.charts.vega.spec import ChartData, Spec
+from klaster.errors import KlasterError
 
 MOST_ROWS = 80
 
@@ -39,11 +41,13 @@ def bars(
     >>> import klaster as kl
     >>> chart = kl.charts.bars(pd.Series({"North": 0.6, "South": 0.4}), "Share", percent=True)
     """
-    shown = values.iloc[:MOST_ROWS].astype(float)
+    shown = _numbers(values.iloc[:MOST_ROWS])
     texts = list(map(formatting.percent, shown)) if percent else formatting.numbers(shown.tolist())
-    data = ChartData(x=shown, y=np.arange(len(shown)), end=shown.clip(lower=0), text=texts)
+    data = ChartData(x=shown, y=np.arange(len(shown)), end=shown.clip(min=0), text=texts)
     x = quantity("x", title, **({"format": "~%"} if percent else {})) | {"scale": {"zero": True}}
-    y, height, phone = named_rows("y", list(map(_name, shown.index)), ROW_HEIGHT, width=300)
+    y, height, phone = named_rows(
+        "y", list(map(_name, values.index[:MOST_ROWS])), ROW_HEIGHT, width=300
+    )
     layers = [
         layer({"type": "bar", "color": ACCENT, "height": {"band": 0.7}}, x=x, y=y),
         layer({"type": "text", "align": "left", "dx": 4}, x="end", y=y, text="text"),
@@ -64,7 +68,7 @@ def lines(table: pd.DataFrame, x_title: str, y_title: str, *, line: float | None
     >>> chart = kl.charts.lines(errors, "Step", "Errors")
     """
     names, steps = [_name(name) for name in table.columns], [_name(step) for step in table.index]
-    values = table.to_numpy(np.float64, na_value=np.nan)
+    values = _numbers(table)
     step, series = np.indices(values.shape).reshape(2, -1)
     texts = formatting.numbers(values.ravel().tolist())
     tips = [
@@ -101,7 +105,9 @@ def intervals(table: pd.DataFrame, title: str, *, line: float | None = None) -> 
     >>> effects = pd.DataFrame([[2.0, 1.1, 2.9], [0.4, -0.3, 1.1]], index=["Drug", "Diet"])
     >>> chart = kl.charts.intervals(effects, "Effect", line=0)
     """
-    values = table.iloc[:MOST_ROWS, :3].to_numpy(np.float64, na_value=np.nan)
+    if table.shape[1] < 3:
+        raise KlasterError("Give three columns: the value, and the low and high ends around it.")
+    values = _numbers(table.iloc[:MOST_ROWS, :3])
     tips = ["{} ({} to {})".format(*formatting.numbers(row)) for row in values.tolist()]
     middle, low, high = values.T
     names = list(map(_name, table.index[:MOST_ROWS]))
@@ -134,7 +140,7 @@ def matrix(table: pd.DataFrame, title: str, *, limit: float | None = None) -> Sp
     >>> chart = kl.charts.matrix(X.corr(), "Correlation", limit=1)
     """
     shown = table.iloc[:MOST_ROWS, :MOST_ROWS]
-    values = shown.to_numpy(np.float64, na_value=np.nan)
+    values = _numbers(shown)
     finite = values[np.isfinite(values)]
     largest = float(np.abs(finite).max(initial=0)) or 1
     limit = limit or (largest if (finite < 0).any() else None)
@@ -173,6 +179,15 @@ def shades(field: str, title: str, limit: float | None) -> Spec:
         "scale": scale | {"interpolate": "rgb"},
         "legend": legend | {"labelFontSize": 10},
     }
+
+
+def _numbers(table: pd.Series | pd.DataFrame) -> Floats:
+    try:
+        return np.asarray(table.to_numpy(np.float64, na_value=np.nan))
+    except (TypeError, ValueError) as error:
+        raise KlasterError(
+            f"This chart takes only numbers, with their names in the index ({error})."
+        ) from error
 
 
 def _name(label: object) -> str:
