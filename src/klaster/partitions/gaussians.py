@@ -33,7 +33,7 @@ class Gaussians:
     covariances: Floats
 
     def take(self, components: Ints) -> "Gaussians":
-        """Put components that each have a covariance matrix in the given order."""
+        """Put the components in the given order. Each must have its own `covariances`."""
         fields = self.shares, self.means, self.covariances
         return Gaussians(*(field[components] for field in fields))
 

@@ -301,23 +301,26 @@ def fit_classes(
     ks, is_category = [each for each in ks if each <= len(used)], n_levels > 0
     measures, _, centre, scale = standardise(used[:, ~is_category], shares)
     patterns = Patterns(measures, used.compress(is_category, axis=1), n_levels[is_category], shares)
+    # What standardising has added to the mean log-likelihood.
     log_units = np.einsum("i,ij,j->", shares, ~np.isnan(measures), np.log(scale))
 
     few = patterns.thinned(_TRIAL_PATTERNS) if n_init > 1 else patterns
-    limits = np.zeros(len(scale)), np.maximum(patterns.floors, _LEAST_VARIANCE), patterns.incomplete
-    design = patterns.design("diag", *limits)
-    trial = design if few is patterns else few.design("diag", *limits)
+    ridges, floors = np.zeros(len(scale)), np.maximum(patterns.floors, _LEAST_VARIANCE)
+    model = "diag", ridges, floors, patterns.incomplete
+    design = patterns.design(*model)
+    trial = design if few is patterns else few.design(*model)
     fits, summaries = [], []
     for done, each in enumerate(ks):
         progress.report("Fitting latent classes", done / len(ks))
         rng = np.random.default_rng([seed, each])
         starts = [_random_start(few, trial, each, rng) for _ in range(n_init if each > 1 else 1)]
         run = _best_run(starts, design, n_cases, max_iter, tol)
-        fitted, means, variances, _, log_probabilities = run.estimate
+        class_shares, means, variances, _, log_probabilities = run.estimate
         chances = np.exp(log_probabilities[:-1, :each].T)
         in_units = centre + means * scale, variances[:, 0] * scale**2
-        classes = Classes(fitted, n_levels, chances, *in_units)
-        fits.append(classes.take(largest_first(fitted.round(9), np.hstack([chances, means]))))
+        classes = Classes(class_shares, n_levels, chances, *in_units)
+        order = largest_first(class_shares.round(9), np.hstack([chances, means]))
+        fits.append(classes.take(order))
         n_parameters = each * (int(responses.n_parameters.sum()) + 1) - 1
         log_likelihood = n_cases * (run.score - log_units)
         summaries.append(

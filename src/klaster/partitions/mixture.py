@@ -176,7 +176,7 @@ def mixture(
             f"With {ks[0]} components, one has too few rows for its own covariance. Ask for "
             f"fewer components, or for {option('covariance', 'tied')}."
         )
-    candidates = _tabulate(fits, n_cases, -np.log(scale).sum())
+    candidates = _tabulate(fits, n_cases, np.log(scale).sum())
     # Rounded, so that of forms that coincide, as on one column, the plainest wins in any units.
     excess = (candidates["bic"] - candidates["bic"].min()).to_numpy().round(4)
     best = fits[min(range(len(fits)), key=lambda index: (*fits[index].flaws, excess[index]))]
@@ -186,6 +186,7 @@ def mixture(
     sizes = np.bincount(probabilities.argmax(axis=1), shares, best.k).astype(float)
     order = largest_first(sizes.round(12), gaussians.means)
     probabilities = probabilities[:, order][places]
+    # A constant column plays no part, so its stand-in density is taken out again.
     of_constants = np.count_nonzero(~varies) * np.log(2 * np.pi) / 2
     log_likelihood = n_cases * float(np.sum(shares * (log_density + of_constants)))
     return MixtureResult(
@@ -352,9 +353,10 @@ def _require_room(
 
 
 def _tabulate(fits: list[_Fit], n_cases: float, log_units: float) -> pd.DataFrame:
+    """List the fits. Standardising has added `log_units` to their mean log-likelihoods."""
     rows = []
     for fit in fits:
-        log_likelihood = n_cases * (fit.run.score + log_units)
+        log_likelihood = n_cases * (fit.run.score - log_units)
         quality = fit.n_parameters, log_likelihood, bic(log_likelihood, fit.n_parameters, n_cases)
         rows.append((fit.k, fit.form, fit.widened, fit.collapsed, *quality))
     columns = ["k", "covariance", "widened", "collapsed", "n_parameters", "log_likelihood", "bic"]

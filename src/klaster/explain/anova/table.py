@@ -154,8 +154,8 @@ def anova_from(
     total = float(cells.sums.weighted.squares.sum() + misfit()[0])
     ss = np.where((ss > 1e-24 * total) & (df > 0), ss, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        is_term = np.append(np.ones(len(terms)), np.nan)
-        f = ss / df / (ss[-1] / error_df) * is_term
+        terms_only = np.append(np.ones(len(terms)), np.nan)  # the residual has no test
+        f = ss / df / (ss[-1] / error_df) * terms_only
         columns = {
             "ss": ss,
             "df": df.astype(np.int64),
@@ -163,7 +163,7 @@ def anova_from(
             "f": f,
             "p": fdtrc(df, error_df, f),
             "eta_squared": ss / total,
-            "partial_eta_squared": ss / (ss + ss[-1]) * is_term,
+            "partial_eta_squared": ss / (ss + ss[-1]) * terms_only,
         }
     if robust or cells.is_weighted:
         means = cell_means(cells, terms, ss[-1] / error_df, error_df)

@@ -33,14 +33,14 @@ def select(
     df = tested.weight.sum() - n_groups
     swept = _within_and_total(tested)
     estimated = swept if tested is sums else _within_and_total(sums)
-    own = np.array([each.diagonal for each in swept])
+    unswept = np.array([each.diagonal for each in swept])
     is_in, steps, wilks = np.zeros(n_columns, np.bool_), [], 1.0
-    for _ in range(4 * n_columns):
+    for _ in range(4 * n_columns):  # only rounding could make the steps go round for ever
         # Outside the set these are residual squares; inside, minus their inverses.
         left = np.abs([each.diagonal for each in swept])
         partial = np.where(is_in, left[1] / left[0], left[0] / left[1])
         f = (df - is_in.sum() + is_in) / (n_groups - 1) * (1 - partial) / partial
-        is_free = (left > _LEAST_TOLERANCE * own).any(axis=0) & (left[1] > 10 * TOLERANCE)
+        is_free = (left > _LEAST_TOLERANCE * unswept).any(axis=0) & (left[1] > 10 * TOLERANCE)
         staying, entering = np.where(is_in, f, np.inf), np.where(~is_in & is_free, f, -np.inf)
         if staying.min() < f_remove:
             variable = int(staying.argmin())

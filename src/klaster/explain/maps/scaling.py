@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from klaster import progress
-from klaster.arrays import Floats
+from klaster.arrays import Flags, Floats, Ints
 from klaster.errors import KlasterError
 from klaster.explain.axes import axis_names, axis_signs, descending_eigen
 from klaster.explain.maps.classical import LANDMARKS, choose_landmarks, principal_coordinates
@@ -87,7 +87,7 @@ class RowPairs:
         pairs = cls(first, second, condensed, case_weights[first] * case_weights[second])
         return pairs if condensed.all() else pairs.take(condensed > 0)
 
-    def take(self, places: np.ndarray | slice) -> "RowPairs":
+    def take(self, places: Ints | Flags | slice) -> "RowPairs":
         """Keep or reorder the pairs."""
         return RowPairs(*(field[places] for field in vars(self).values()))
 
@@ -165,9 +165,12 @@ def nonmetric(start: Floats, pairs: RowPairs, case_weights: Floats) -> tuple[Flo
 
 
 def _minimise(
-    stress: Stress, start: Floats, pairs: RowPairs, factor: float = 1.0
+    stress: Stress, start: Floats, pairs: RowPairs, weight_scale: float = 1.0
 ) -> tuple[Floats, float]:
-    """Move the points from `start` by L-BFGS. Return them with the least stress found."""
+    """Move the points from `start` by L-BFGS. Return them with the least stress found.
+
+    `weight_scale` times a pair's weight is what its squared error counts for in the stress.
+    """
     from scipy.optimize import minimize
 
     with single_threaded_blas():
@@ -175,8 +178,9 @@ def _minimise(
         if first_stress < 1e-14:
             return start, first_stress
         # Each point moves in units of its own stiffness, or close pairs would slow all the rest.
-        held = sum(np.bincount(s, pairs.weights, len(start)) for s in (pairs.first, pairs.second))
-        units = np.sqrt(first_stress / (factor * np.asarray(held)))[:, None]
+        ends = pairs.first, pairs.second
+        stiffness = np.sum([np.bincount(end, pairs.weights, len(start)) for end in ends], axis=0)
+        units = np.sqrt(first_stress / (weight_scale * stiffness))[:, None]
         steps = iter(range(1, _MOST_STEPS + 2))
 
         def relative(moves: Floats) -> tuple[float, Floats]:
