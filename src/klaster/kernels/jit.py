@@ -9,14 +9,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TypeVar, cast
 from uuid import uuid4
 
 import numba
+from llvmlite import ir
 from numba.core.base import BaseContext
 from numba.core.caching import NullCache
-from numba.core.codegen import Codegen
-from numba.core.compiler import CompileResult
+from numba.core.codegen import Codegen, JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
@@ -57,11 +59,49 @@ def _compile(function: Function, entry: bool, **options: object) -> Function:
         no_cpython_wrapper=not entry,
         no_cfunc_wrapper=True,
         _nrt=False,
+        pipeline_class=_KernelCompiler,
         **{"fastmath": False, **options},
     )
     if entry:
         dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    """Numba's compiler, without the steps that only lengthen the first run."""
+
+    def define_pipelines(self) -> object:
+        state = self.state
+        library = _HelperLibrary if state.flags.no_cpython_wrapper else _KernelLibrary
+        state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's code. The wrapper that unpacks its arguments is long, and is not optimised."""
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        if module.name == "wrapper":
+            for function in module.functions:
+                if not function.is_declaration:
+                    function.attributes.add("noinline")
+                    function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+
+class _HelperLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A helper's code. Each kernel that calls it optimises and compiles a copy of its own."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> SimpleNamespace:
+        return SimpleNamespace(set_env=lambda name, environment: None)  # there is no code to patch
 
 
 class _KernelCache(NullCache):  # type: ignore[misc]
