@@ -5,7 +5,7 @@ import logging
 import pickle
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -116,35 +116,45 @@ class _KernelCache(NullCache):  # type: ignore[misc]
         self.function = function
 
     def load_overload(self, signature: object, context: BaseContext) -> CompileResult | None:
-        name = self._file_name(signature, context.codegen())
-        for folder in _cache_folders():
+        for code in read_cached(self._file_name(signature, context.codegen())):
             # After an upgrade, the file may name a type of argument that has moved or gone.
-            with suppress(OSError, AttributeError, ImportError):
-                stored = (folder / name).read_bytes()
-                checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-                if hashlib.sha256(code).digest() == checksum:
-                    return CompileResult._rebuild(context, *pickle.loads(code))
+            with suppress(AttributeError, ImportError):
+                return CompileResult._rebuild(context, *pickle.loads(code))
         _announce_compiling()
         return None
 
     def save_overload(self, signature: object, compiled: CompileResult) -> None:
-        name, code = self._file_name(signature, compiled.codegen), dumps(compiled._reduce())
-        for folder in _cache_folders():
-            draft = folder / f"{uuid4().hex}.tmp"
-            with suppress(OSError):
-                try:
-                    folder.mkdir(parents=True, exist_ok=True)
-                    draft.write_bytes(hashlib.sha256(code).digest() + code)
-                    draft.replace(folder / name)
-                    return
-                finally:
-                    draft.unlink(missing_ok=True)
+        write_cached(self._file_name(signature, compiled.codegen), dumps(compiled._reduce()))
 
     def _file_name(self, signature: object, codegen: Codegen) -> str:
         name, module = self.function.__qualname__, self.function.__module__
         compiler = sys.version, numba.__version__, numba.config.BOUNDSCHECK, codegen.magic_tuple()
         key = repr((_source_digest(module), name, signature, compiler))
         return f"{self.function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.nbc"
+
+
+def read_cached(name: str) -> Iterator[bytes]:
+    """Yield each undamaged copy of what `write_cached` has kept under `name`."""
+    for folder in _cache_folders():
+        with suppress(OSError):
+            stored = (folder / name).read_bytes()
+            checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if hashlib.sha256(content).digest() == checksum:
+                yield content
+
+
+def write_cached(name: str, content: bytes) -> None:
+    """Keep what is slow to make for later runs, if there is a folder that can be written."""
+    for folder in _cache_folders():
+        draft = folder / f"{uuid4().hex}.tmp"
+        with suppress(OSError):
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                draft.write_bytes(hashlib.sha256(content).digest() + content)
+                draft.replace(folder / name)
+                return
+            finally:
+                draft.unlink(missing_ok=True)
 
 
 def _cache_folders() -> list[Path]:

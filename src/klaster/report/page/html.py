@@ -1,19 +1,16 @@
 """Fills the page's templates. The same document gives the same bytes."""
 
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
-from pathlib import Path
-from uuid import uuid4
 
 import jinja2
 import vl_convert
 from markupsafe import Markup, escape
 
 from klaster.charts import style
+from klaster.kernels.jit import read_cached, write_cached
 from klaster.report.document import Block, ByK, Document, Folded
 from klaster.report.page.store import Store
 from klaster.report.page.tables import page_table
@@ -75,25 +72,9 @@ def _template() -> jinja2.Template:
 @cache
 def vega_bundle() -> str:
     """Return Vega, Vega-Lite and Vega-Embed as one script."""
-    places = [folder / f"vega-{version('vl-convert-python')}.js" for folder in _cache_folders()]
-    for place in places:
-        with suppress(OSError):
-            return place.read_bytes().decode()
-    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub is wrong
-    for place in places:
-        with suppress(OSError):  # with no writable folder, each run packs it again
-            place.parent.mkdir(parents=True, exist_ok=True)
-            draft = place.with_suffix(f".{uuid4().hex}")
-            draft.write_bytes(script.encode())
-            draft.replace(place)
-            break
-    return script
-
-
-def _cache_folders() -> list[Path]:
-    """Return where the script may be kept: beside the code, or else in the user's own cache."""
-    folders = [Path(__file__).parent / "__pycache__"]
-    with suppress(RuntimeError):  # no home folder
-        own = os.environ.get("LOCALAPPDATA") or os.environ.get("XDG_CACHE_HOME")
-        folders.append(Path(own or Path.home() / ".cache") / "klaster")
-    return folders
+    name = f"vega-{version('vl-convert-python')}.bundle"
+    script = next(read_cached(name), None)
+    if script is None:
+        script = vl_convert.javascript_bundle().encode()  # type: ignore[call-arg]  # a wrong stub
+        write_cached(name, script)
+    return script.decode()
