@@ -3,7 +3,7 @@
 import numba
 import pytest
 
-from klaster.kernels import jit
+from klaster.kernels import cache, jit
 
 
 def doubled(number):
@@ -13,7 +13,7 @@ def doubled(number):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(jit, "_source_digest", lambda module: "as written")
+    monkeypatch.setattr(cache, "_source_digest", lambda module: "as written")
     return tmp_path / "klaster"
 
 
@@ -29,7 +29,7 @@ def test_each_signature_is_compiled_once(folder):
 
 def test_an_edit_compiles_again(folder, monkeypatch):
     came_from_the_cache()
-    monkeypatch.setattr(jit, "_source_digest", lambda module: "edited")
+    monkeypatch.setattr(cache, "_source_digest", lambda module: "edited")
     assert not came_from_the_cache()
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
-from klaster.kernels import jit
+from klaster.kernels import cache
 from klaster.report.document import Document, Section, Table
 from klaster.report.grid import lay_out
 from klaster.report.page import html
@@ -117,6 +117,6 @@ def test_the_script_is_packed_once_and_needs_no_writable_folder(tmp_path, monkey
     packed = []
     monkeypatch.setattr(html.vl_convert, "javascript_bundle", lambda: packed.append(1) or script)
     for folders, packings in [(["file/a"], 2), (["file/a", "b"], 3)]:
-        monkeypatch.setattr(jit, "_cache_folders", lambda f=folders: [tmp_path / n for n in f])
+        monkeypatch.setattr(cache, "_cache_folders", lambda f=folders: [tmp_path / n for n in f])
         assert html.vega_bundle.__wrapped__() == html.vega_bundle.__wrapped__() == script
         assert len(packed) == packings

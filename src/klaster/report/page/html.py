@@ -10,7 +10,7 @@ import vl_convert
 from markupsafe import Markup, escape
 
 from klaster.charts import style
-from klaster.kernels.jit import read_cached, write_cached
+from klaster.kernels.cache import read_cached, write_cached
 from klaster.report.document import Block, ByK, Document, Folded
 from klaster.report.page.store import Store
 from klaster.report.page.tables import page_table
