@@ -139,6 +139,13 @@ def test_formulas_stay_text(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("odd", ["-1-2", "-1+2", "+1-2", "=1", " -1-1", "-inf"])
+def test_a_formula_among_typed_numbers_stays_text(tmp_path, odd):
+    kl.write_table(pd.DataFrame({"typed": ["-1.5", "2", odd][::-1]}), tmp_path / "a.csv")
+    lines = (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()
+    assert lines == ["typed", f"'{odd}", "2", "-1.5"]
+
+
 def test_spss_names_are_mended_and_kept_as_labels(tmp_path):
     names = ["Q1: age", "it's", "2020", "by", "BY", "возраст" * 9]
     kl.write_table(pd.DataFrame([range(6)], columns=names), tmp_path / "a.sav")

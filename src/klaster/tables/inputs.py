@@ -1,5 +1,6 @@
 """The boundary at which users' arrays, frames, weights and labels become checked plain arrays."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -188,7 +189,11 @@ def _frame_numbers(frame: pd.DataFrame) -> NDArray[np.generic]:
                 f"Column '{name}' is not numeric. Leave it out, or use klaster.analyze, which "
                 "gives each column a role."
             )
-    return np.asarray(frame.to_numpy(np.float64, na_value=np.nan))
+    numbers = np.asarray(frame.to_numpy(np.float64, na_value=np.nan)).view()
+    # pandas hands out its own cells as read-only, for which kernels would need a copy.
+    with suppress(ValueError):
+        numbers.flags.writeable = True
+    return numbers
 
 
 def _refuse_bad_cells(matrix: Matrix, allow_missing: bool) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from numbers import Integral
 from typing import Protocol, TypeVar
 
@@ -108,11 +108,12 @@ def fit_preparation(
     raw = rows.summarise(partial(_moments, ()))
     if empty := [each for each, n in zip(variables, raw.weight[0], strict=True) if not n]:
         raise KlasterError(f"Column '{empty[0].name}' has no value in any row that is used.")
-    sample, sample_weights = rows.sample()
+    sample = cache(rows.sample)  # z-scores of signed measures need none
     weights = np.ones(len(variables)) if variable_weights is None else variable_weights
 
     def sampled(place: int) -> Distribution:
-        column = Distribution(sample[:, place].copy(), sample_weights)
+        values, sample_weights = sample()
+        column = Distribution(values[:, place].copy(), sample_weights)
         if (is_missing := np.isnan(column.cells)).all():  # so sparse that the sample missed it
             return Distribution(raw.low[:, place], np.ones(1))
         return column.where(~is_missing) if is_missing.any() else column
@@ -136,7 +137,7 @@ def fit_preparation(
             steps[place] = replace(step, centre=centre, spread=spread)
     shares: tuple[float, ...] = ()
     if missing == "estimate":
-        likely, shares = fit_likely_values(sample, sample_weights, variables, raw.low[0])
+        likely, shares = fit_likely_values(*sample(), variables, raw.low[0])
         steps = [replace(step, likely=each) for step, each in zip(steps, likely, strict=True)]
     fitted = Preparation(tuple(steps), scale, missing, metric, float(p), class_shares=shares)
     if centred is not None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from klaster import progress
+from klaster.kernels.threads import run_tasks, thread_count
 from klaster.tables.reading.cells.grid import characters
 from klaster.tables.reading.formats.delimited import FORMULA_START
 from klaster.tables.reading.source import Form
@@ -23,26 +24,41 @@ _SIGNED_NUMBER = r"^ *(-|[+-]\p{Sc}?[.,]?\d[\d.,\p{Zs}]*([eE][+-]?\d+)?[%\p{Sc}]
 def write_csv(table: pd.DataFrame, header: Sequence[str], path: Path, form: Form) -> None:
     """Write UTF-8 with a byte-order mark, by which Excel knows it, in the form's marks."""
     block_rows = max(1000, _BLOCK_CELLS // max(1, len(header)))
+    starts, at_once = range(0, len(table), block_rows), 2 * thread_count()
+
+    def lines(block: pd.DataFrame) -> pa.Buffer:
+        cells = [_quoted(texts, form.separator) for texts in _columns(block, form.decimal)]
+        cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
+        return characters(pc.binary_join_element_wise(*cells, form.separator))
+
     with path.open("wb") as file:
         names = _quoted(guard(pa.array(header, pa.string())), form.separator)
         file.write(codecs.BOM_UTF8 + f"{form.separator.join(names.to_pylist())}\n".encode())
-        for start in range(0, len(table), block_rows):
-            block = table.iloc[start : start + block_rows]
-            cells = [_quoted(texts, form.separator) for texts in _columns(block, form.decimal)]
-            cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
-            file.write(characters(pc.binary_join_element_wise(*cells, form.separator)))
-            progress.report("Writing the table", (start + len(block)) / len(table))
+        for done in range(0, len(starts), at_once):
+            blocks = [table.iloc[at : at + block_rows] for at in starts[done : done + at_once]]
+            file.writelines(run_tasks(lines, blocks))
+            progress.report("Writing the table", (done + len(blocks)) / len(starts))
 
 
 def _columns(block: pd.DataFrame, decimal: str) -> list[pa.Array]:
     """Return each column's cells. Texts are guarded together, as patterns compile slowly."""
     columns = [_texts(column, decimal) for _, column in block.items()]
-    places = [at for at, dtype in enumerate(block.dtypes) if isinstance(dtype, pd.StringDtype)]
+    places = [
+        at
+        for at, dtype in enumerate(block.dtypes)
+        if isinstance(dtype, pd.StringDtype) and not _are_bare_numbers(columns[at])
+    ]
     if places:
         guarded = guard(pa.concat_arrays([columns[at] for at in places]))
         for number, at in enumerate(places):
             columns[at] = guarded.slice(number * len(block), len(block))
     return columns
+
+
+def _are_bare_numbers(cells: pa.Array) -> bool:
+    """Say, far sooner than a pattern could, whether cells have only digits, marks and a sign."""
+    rest = characters(cells).to_pybytes().translate(None, b"0123456789.,")
+    return not rest or rest == b"-" * pc.starts_with(cells, "-").true_count
 
 
 def _texts(column: pd.Series, decimal: str) -> pa.Array:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -75,9 +75,10 @@ def source_of_grid(
     if _INDEX_NAME.fullmatch(header[0]):
         told += _settle_index(table, rules, options)
 
-    original = {
-        name: _original(grid, layout.rows, at, columns[name]) for name, at in places.items()
-    }
+    typed = run_tasks(
+        lambda name: _original(grid, layout.rows, places[name], columns[name]), places
+    )
+    original = dict(zip(places, typed, strict=True))
     labels = {name: _tidy(layout.labels[at]) for name, at in places.items()}
     labels = {name: label for name, label in labels.items() if label not in ("", name)}
     source = Source(
@@ -89,7 +90,7 @@ def source_of_grid(
         (*grid.decisions, *layout.decisions, *told),
         rules,
     )
-    return source if options.last_row else _without_sums(source)
+    return source if options.last_row else _without_sums(source, table.values())
 
 
 def _header(grid: Grid, layout: TablePosition) -> tuple[dict[int, str], list[Decision]]:
@@ -236,16 +237,18 @@ def _settle_index(
     return [Decision("row_numbers", column=name)]
 
 
-def _without_sums(source: Source) -> Source:
+def _without_sums(source: Source, columns: Iterable[pd.Series]) -> Source:
     """Drop a last row that has no such label as "Total", but is the sum of the rows above."""
-    numeric = [column.to_numpy() for _, column in source.table.items() if column.dtype.kind in "if"]
+    numeric = [column.to_numpy() for column in columns if column.dtype.kind in "if"]
     numeric = [values for values in numeric if np.isfinite(values[-1]) and values[-1]]
     if not numeric or len(source.table) < 2:
         return source
     is_sum = np.array([_ends_in_its_sum(values) for values in numeric])
+    if is_sum.mean() < 0.5:
+        return source
     lacks_label = source.table.iloc[-1].isna().sum() > source.table.iloc[-2].isna().sum()
     sums = {values[-1] for values, fits in zip(numeric, is_sum, strict=True) if fits}
-    if len(sums) < (1 if lacks_label else 2) or is_sum.mean() < 0.5:
+    if len(sums) < (1 if lacks_label else 2):
         return source
     told = Decision("sums", rows=(int(source.row_numbers[-1]),), row_noun=source.row_noun)
     return replace(source.take(slice(-1)), decisions=(*source.decisions, told))

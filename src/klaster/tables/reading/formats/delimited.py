@@ -36,8 +36,8 @@ _SAMPLE_BYTES = 1 << 20
 _SAMPLE_LINES = 100
 _ENCODING_BLOCK = 1 << 15
 _THREAD_BYTES = 1 << 21
-# Each block costs Arrow a page of memory for each column, so a wide table takes larger ones.
-_BYTES_A_COLUMN = 1 << 12
+# Every later step makes a call for each column of each block, so a wide table takes larger ones.
+_BYTES_A_COLUMN, _MOST_BLOCK_BYTES = 1 << 15, 1 << 26
 # Slices copy nothing, but each one slows every later step a little.
 _MOST_SLICES = 100
 _SEPARATOR_LINE = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=([\t -~])"?[,;]*(?=[\r\n])', re.IGNORECASE)
@@ -210,7 +210,7 @@ def _rows_of_width(
 ) -> tuple[pa.Table, dict[int, dict[int, str]]]:
     """Split the rows that have `width` cells. Return the others' text, by width and position."""
     keys, has_quotes = [str(place) for place in range(width)], b'"' in data
-    step = max(_THREAD_BYTES, width * _BYTES_A_COLUMN)
+    step = min(max(_THREAD_BYTES, width * _BYTES_A_COLUMN), _MOST_BLOCK_BYTES)
 
     def split(block: pa.Buffer) -> tuple[pa.Table, list[pa.csv.InvalidRow]]:
         misfits = []
@@ -229,7 +229,10 @@ def _rows_of_width(
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
+            # No cell is null, and each column would build its own index of Arrow's usual words.
+            pa.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()), check_utf8=False, null_values=[]
+            ),
         )
         return cells, misfits
 
