@@ -126,7 +126,7 @@ def test_every_k_of_a_range_matches_a_single_call():
         assert len(set(zip(labels[k - 1], single.labels, strict=True))) == k
 
 
-@pytest.mark.parametrize("shape", [(700, 120), (150, 600)])
+@pytest.mark.parametrize("shape", [(700, 120), (150, 600), (60, 1200)])
 def test_a_wide_range_ends_at_tight_fixed_points_of_all_the_columns(shape):
     rng = np.random.default_rng(0)
     values = rng.normal(size=shape) + 0.4 * rng.normal(size=(4, shape[1]))[np.arange(shape[0]) % 4]

@@ -9,6 +9,13 @@ from klaster.partitions.two_step import auto_method, most_ward_rows, two_step
 from tests import reference
 
 
+def test_a_few_remote_rows_of_a_wide_table_get_a_leaf_of_their_own():
+    values = np.random.default_rng(0).normal(size=(3000, 150))
+    values[:3, 77] += 150
+    result = two_step(values, n_leaves=60)
+    assert not set(result.leaves[:3]) & set(result.leaves[3:])
+
+
 def test_a_distinct_group_of_one_percent_is_kept():
     rng = np.random.default_rng(0)
     groups = np.sort(rng.choice(4, 100_000, p=[0.4, 0.35, 0.24, 0.01]))

@@ -32,6 +32,7 @@ _CONTEST_ROWS, _CONTEST_ROWS_A_CENTRE = 20_000, 50
 # many times more dimensions, and too many cells for the cache. Finding the axes costs as much
 # for every two dimensions as one centre of one start does.
 _SPARE_AXES, _DIMENSIONS_AN_AXIS, _CACHED_CELLS, _DIMENSIONS_A_CENTRE = 10, 4, 1 << 16, 2
+_NEGLIGIBLE = 1e-12  # of the first axis's variance: what is less is rounding
 
 STARTS = ("k-means++", "random", "ward")
 
@@ -238,14 +239,18 @@ def kmeans_by_k(
     """
     counts = np.fromiter(ks, np.int64)
     weights = np.ones(len(values)) if weights is None else weights
-    table, most = as_tiled(values, weights), int(counts.max())
+    most = int(counts.max())
     n_axes, n_centres = most + _SPARE_AXES, n_init * counts.sum()
-    axes_pay = _DIMENSIONS_AN_AXIS * n_axes < min(values.shape) <= _DIMENSIONS_A_CENTRE * n_centres
-    if not axes_pay or values.size <= _CACHED_CELLS:
-        within, labels = run_starts(table, plus_plus(table, most, n_init, seed), counts, max_iter)
+    axes_pay = values.size > _CACHED_CELLS and min(values.shape) <= _DIMENSIONS_A_CENTRE * n_centres
+    if not axes_pay or values.shape[1] <= _DIMENSIONS_AN_AXIS * n_axes:
+        table = as_tiled(values, weights)
+        starts = table.values[plus_plus(table, most, n_init, seed)]
+        within, labels = run_starts(table, starts, counts, max_iter)
         return labels[:, : len(values)], within.min(axis=1)
 
-    scores, runs = _leading_scores(values, weights, n_axes), []
+    if _DIMENSIONS_AN_AXIS * len(values) < values.shape[1]:  # n axes hold n rows whole
+        values = _leading_scores(values, weights, len(values))
+    table, scores, runs = as_tiled(values, weights), _leading_scores(values, weights, n_axes), []
     for winner in kmeans_by_k(scores, counts, n_init, seed, weights, max_iter)[0]:
         sizes = np.bincount(winner, weights)
         start = moments(values, winner, len(sizes), weights).mean[sizes > 0]
@@ -257,12 +262,15 @@ def kmeans_by_k(
 def _leading_scores(values: Floats, weights: Floats, n_axes: int) -> Floats:
     """Return the rows on their first principal axes, from the smaller matrix of products."""
     with single_threaded_blas():
-        centred = values - weights @ values / weights.sum()
-        weighted, is_tall = centred * np.sqrt(weights)[:, None], len(values) > values.shape[1]
-        products = weighted.T @ weighted if is_tall else weighted @ weighted.T
-        vectors = np.linalg.eigh(products).eigenvectors[:, -n_axes:]
-        axes = vectors if is_tall else np.linalg.qr(weighted.T @ vectors).Q
-        return np.ascontiguousarray(centred @ axes)
+        centred, roots = values - weights @ values / weights.sum(), np.sqrt(weights)
+        if len(values) > values.shape[1]:
+            weighted = centred * roots[:, None]
+            axes = np.linalg.eigh(weighted.T @ weighted).eigenvectors[:, -n_axes:]
+            return np.asarray(centred @ axes)
+        products = centred @ centred.T * roots
+        squares, vectors = np.linalg.eigh(roots[:, None] * products)
+        lengths = np.sqrt(squares[-n_axes:].clip(_NEGLIGIBLE * squares[-1] + 1e-300))
+        return np.asarray(products @ (vectors[:, -n_axes:] / lengths))
 
 
 def _best_seeded_run(
@@ -370,7 +378,7 @@ def seeded_starts(
     require_distinct(len(values), k)
     init = choose("start", init, STARTS)
     if init == "k-means++":
-        return plus_plus(as_tiled(values, weights), k, n_init, seed)
+        return values[plus_plus(as_tiled(values, weights), k, n_init, seed)]
     if init == "random":
         rng, shares = np.random.default_rng(seed), weights / weights.sum()
         return values[[rng.choice(len(values), k, replace=False, p=shares) for _ in range(n_init)]]
@@ -380,8 +388,8 @@ def seeded_starts(
     return moments(values, labels, k, weights).mean[None]
 
 
-def plus_plus(table: Tiled, k: int, n_init: int, seed: int) -> Floats:
-    """Return k-means++ starts. Their first centres are the starts for a smaller k."""
+def plus_plus(table: Tiled, k: int, n_init: int, seed: int) -> Ints:
+    """Return the rows of k-means++ starts. The first of each are the start for a smaller k."""
     uniforms = np.random.default_rng(seed).random((k, n_init, _TRIALS)).swapaxes(0, 1)
     blocks = run_blocks(
         lambda start, stop: plus_plus_starts(table, uniforms[start:stop]),

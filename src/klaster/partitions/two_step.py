@@ -8,6 +8,7 @@ import numpy as np
 from klaster import progress
 from klaster.arrays import Data, Flags, Floats, Ints, Weights
 from klaster.errors import KlasterError, as_count, choose
+from klaster.kernels.order import multiply_rows
 from klaster.kernels.partitions.assignment import Assignment
 from klaster.kernels.partitions.small import as_tiled
 from klaster.kernels.partitions.sums import ClusterSums
@@ -22,6 +23,9 @@ USUAL_LEAVES = 1000
 # Leaves need only be compact, so their centres come from a sample and a few iterations.
 _SAMPLE_ROWS_A_LEAF = 100
 _ITERATIONS = 10
+# Random axes keep all distances roughly (Johnson and Lindenstrauss 1984), these to an eighth. So
+# the starts for a wide table can be chosen on them, and a remote row still stands out.
+_SKETCH_AXES = 32
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,12 @@ def leaf_centres(values: Floats, weights: Floats, n_leaves: int, seed: int) -> F
     if len(sample[0]) <= n_leaves:
         return sample[0]
     progress.report("Finding small groups", 0)
-    start = plus_plus(as_tiled(*start_sample(*sample, n_leaves, seed)), n_leaves, 1, seed)[0]
+    rows, counts = start_sample(*sample, n_leaves, seed)
+    sketch = rows
+    if rows.shape[1] > 2 * _SKETCH_AXES:
+        directions = np.random.default_rng(seed).normal(size=(rows.shape[1], _SKETCH_AXES))
+        sketch = multiply_rows(rows - rows[0], directions)
+    start = rows[plus_plus(as_tiled(sketch, counts), n_leaves, 1, seed)[0]]
     return lloyd(Assignment(*sample), start, _ITERATIONS, stage="Finding small groups").centres
 
 

@@ -23,9 +23,12 @@ from klaster.kernels.partitions.sums import extent, move_row
 # Starts whose sums of squares differ by less than this share reached the same solution.
 SAME_FIT = 1e-9
 
+# Two lanes' worth of rows against two points make four sums, none of which waits for another.
+_TILE = 2 * WIDTH
+
 
 class Tiled(NamedTuple):
-    """Rows padded to eights with weightless ones, and again as `tiles` x columns x eight rows."""
+    """Rows padded with weightless ones to whole tiles, and again as `tiles` x columns x rows."""
 
     values: Floats
     weights: Floats
@@ -34,14 +37,14 @@ class Tiled(NamedTuple):
 
 def as_tiled(values: Floats, weights: Floats) -> Tiled:
     """Lay out weighted rows for the kernels here."""
-    padding = -len(values) % WIDTH
+    padding = -len(values) % _TILE
     padded = np.concatenate([values, values[[0] * padding]])
-    tiles = padded.reshape(-1, WIDTH, values.shape[1]).transpose(0, 2, 1).copy()
+    tiles = padded.reshape(-1, _TILE, values.shape[1]).transpose(0, 2, 1).copy()
     return Tiled(padded, np.concatenate([weights, np.zeros(padding)]), tiles)
 
 
-def plus_plus_starts(table: Tiled, uniforms: Floats) -> Floats:
-    """Return starts x k x columns by greedy k-means++, from starts x k x trials random numbers.
+def plus_plus_starts(table: Tiled, uniforms: Floats) -> Ints:
+    """Return starts x k rows by greedy k-means++, from starts x k x trials random numbers.
 
     Each trial draws a row by its squared distance from the centres so far, and the trial that
     leaves the least sum of squares is kept. So the first centres are a start for a smaller k.
@@ -51,7 +54,8 @@ def plus_plus_starts(table: Tiled, uniforms: Floats) -> Floats:
     nearest, cumulative = np.empty((2, len(table.values)))
     trials = np.empty(n_trials, np.int64), np.empty((n_trials, len(nearest))), np.empty(n_trials)
     _plus_plus(table, np.ascontiguousarray(uniforms), chosen, nearest, cumulative, *trials)
-    return table.values[chosen]
+    chosen[table.weights[chosen] == 0] = 0  # once no row is left to draw; the padding copies it
+    return chosen
 
 
 def run_starts(table: Tiled, starts: Floats, ks: Ints, max_iter: int) -> tuple[Floats, Ints]:
@@ -63,7 +67,7 @@ def run_starts(table: Tiled, starts: Floats, ks: Ints, max_iter: int) -> tuple[F
     grid = extent(table.values, table.weights).grid()
     within = np.empty((len(ks), n_starts))
     best = np.empty((len(ks), len(table.values)), np.int64)
-    labels = np.empty(len(table.values)), np.empty(WIDTH)
+    labels = np.empty(len(table.values)), np.empty(_TILE)
     sums = grid, np.empty((most + 1, *grid.shape)), np.zeros(grid.shape[1])
     _run(table, starts, ks, max_iter, within, best, np.empty((most + 1, n_columns)), *labels, *sums)
     return within, best
@@ -71,16 +75,24 @@ def run_starts(table: Tiled, starts: Floats, ks: Ints, max_iter: int) -> tuple[F
 
 @inlined
 def _squares(tiles: Floats, tile: int, points: Floats, first: int, second: int) -> Lanes:
-    """Return the squared distances from eight rows to two points, which share the loads."""
-    to_first = to_second = broadcast(0.0)
+    """Return, for each half of a tile, the squared distances from its rows to two points."""
+    a = b = c = d = broadcast(0.0)
     n_columns = tiles.shape[1]
     for column in range(n_columns):
-        values = load(tiles, (tile * n_columns + column) * WIDTH)
-        difference = values - points[np.uint64(first), column]
-        to_first = multiply_add(difference, difference, to_first)
-        difference = values - points[np.uint64(second), column]
-        to_second = multiply_add(difference, difference, to_second)
-    return to_first, to_second
+        at = (tile * n_columns + column) * _TILE
+        low, high = load(tiles, at), load(tiles, at + WIDTH)
+        one, other = points[np.uint64(first), column], points[np.uint64(second), column]
+        a, b = multiply_add(low - one, low - one, a), multiply_add(low - other, low - other, b)
+        c, d = multiply_add(high - one, high - one, c), multiply_add(high - other, high - other, d)
+    return a, b, c, d
+
+
+@inlined
+def _nearest_of(so_far: Lanes, first: Lanes, second: Lanes, centre: int) -> tuple[Lanes, Lanes]:
+    """Update the least squares and their centres with those to `centre` and to the next one."""
+    nearest, label = so_far
+    label, nearest = where_less(first, nearest, centre, label), lesser(first, nearest)
+    return lesser(second, nearest), where_less(second, nearest, centre + 1, label)
 
 
 @kernel
@@ -113,15 +125,15 @@ def _plus_plus(
                     else:
                         low = middle + 1
                 trial_rows[trial], trial_within[trial] = low, 0.0
-            for tile in range(n_rows // WIDTH):
-                at = tile * WIDTH
-                for trial in range(0, n_trials, 2):
-                    pair = trial_rows[trial], trial_rows[trial + 1]
-                    both = _squares(table.tiles, tile, table.values, pair[0], pair[1])
-                    for side in range(2):
-                        squares = lesser(both[side], load(nearest, at))
-                        store(trial_nearest, (trial + side) * n_rows + at, squares)
-                        trial_within[trial + side] += total(squares * load(table.weights, at))
+            for tile in range(n_rows // _TILE):
+                for first in range(0, n_trials, 2):
+                    pair = trial_rows[first], trial_rows[first + 1]
+                    found = _squares(table.tiles, tile, table.values, pair[0], pair[1])
+                    for part in range(4):
+                        trial, at = first + part % 2, tile * _TILE + part // 2 * WIDTH
+                        squares = lesser(found[part], load(nearest, at))
+                        store(trial_nearest, trial * n_rows + at, squares)
+                        trial_within[trial] += total(squares * load(table.weights, at))
             best = 0
             for trial in range(n_trials):
                 if trial_within[trial] < trial_within[best] * (1 - SAME_FIT):
@@ -162,19 +174,19 @@ def _run(
                 store(labels, at, broadcast(np.float64(k)))
             for _ in range(max_iter + 1):
                 fit, moved = broadcast(0.0), False
-                for tile in range(n_rows // WIDTH):
-                    at = tile * WIDTH
-                    nearest, label = broadcast(np.inf), broadcast(0.0)
+                for tile in range(n_rows // _TILE):
+                    at = tile * _TILE
+                    low = high = broadcast(np.inf), broadcast(0.0)
                     for centre in range(0, k, 2):
-                        first, second = _squares(table.tiles, tile, centres, centre, centre + 1)
-                        label = where_less(first, nearest, centre, label)
-                        nearest = lesser(first, nearest)
-                        label = where_less(second, nearest, centre + 1, label)
-                        nearest = lesser(second, nearest)
-                    fit = multiply_add(nearest, load(table.weights, at), fit)
-                    lanes = (label == load(labels, at)) ^ ((1 << WIDTH) - 1)
-                    store(former, 0, load(labels, at))
-                    store(labels, at, label)
+                        a, b, c, d = _squares(table.tiles, tile, centres, centre, centre + 1)
+                        low, high = _nearest_of(low, a, b, centre), _nearest_of(high, c, d, centre)
+                    lanes = (1 << _TILE) - 1
+                    for half in range(0, _TILE, WIDTH):
+                        nearest, label = high if half else low
+                        fit = multiply_add(nearest, load(table.weights, at + half), fit)
+                        lanes ^= (label == load(labels, at + half)) << half
+                        store(former, half, load(labels, at + half))
+                        store(labels, at + half, label)
                     while lanes:
                         lane, moved = first_lane(lanes), True
                         lanes &= lanes - 1
