@@ -121,3 +121,14 @@ def test_a_mistake_names_its_cause(options, cause):
 )
 def test_quoting_on_windows(word, quoted):
     assert _quoted_on_windows(word) == quoted
+
+
+def test_a_long_wide_table_is_described_on_fewer_rows_and_counted_on_all():
+    rng = np.random.default_rng(0)
+    groups = np.arange(20_100) % 2
+    groups[:40] = 2
+    values = rng.normal(size=(20_100, 125)) + 30 * np.eye(125)[groups]
+    analysis = kl.analyze(values, method="kmeans", k=3, scale="none", draws=19)
+    assert 16_000 <= len(analysis.sample.rows) < 16_040
+    assert np.count_nonzero(analysis.sample.positions < 40) == 40
+    assert analysis.sizes.tolist() == [10_030, 10_030, 40]

@@ -13,7 +13,7 @@ def two_groups(n_rows, n_columns, apart=6.0):
     return values
 
 
-@pytest.mark.parametrize("shape", [(60, 4), (10, 30)])
+@pytest.mark.parametrize("shape", [(60, 4), (10, 30), (300, 141)])
 def test_each_draw_has_exactly_the_covariance_of_the_data(shape):
     rng = np.random.default_rng(0)
     values, weights = rng.gamma(2, size=shape), rng.uniform(0.5, 2, shape[0])

@@ -25,7 +25,7 @@ from klaster.explain.banner import top_points
 from klaster.explain.profiles.columns import ColumnArrays, column_kinds
 from klaster.kernels.threads import run_tasks
 from klaster.methods.partition import Clustering, Partition, numbered
-from klaster.rows.blocks import SAMPLE_ROWS, Block, Rows
+from klaster.rows.blocks import Block, Rows, sampled_share
 from klaster.rows.intake import Intake
 
 # A cluster needs about so many rows in the sample for its gaps and its profile to show.
@@ -236,10 +236,9 @@ class Study:
 
 def _extra_chances(counted: Sequence[Counted], n_rows: int) -> "partial[Floats] | None":
     """Give the rows of clusters that a plain sample would all but miss a better chance."""
-    if n_rows <= SAMPLE_ROWS:
-        return None
-    needy = [each for each in counted if each.n_rows.min() * SAMPLE_ROWS < _LEAST_SAMPLED * n_rows]
-    return partial(_least_chances, needy) if needy else None
+    share = sampled_share(n_rows, counted[0].moments.mean.shape[1])
+    needy = [each for each in counted if each.n_rows.min() * share < _LEAST_SAMPLED]
+    return partial(_least_chances, needy) if needy and share < 1 else None
 
 
 def _least_chances(counted: Sequence[Counted], block: Block) -> Floats:

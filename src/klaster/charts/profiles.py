@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Floats, Ints
+from klaster.arrays import Ints
 from klaster.charts.basic import shades
 from klaster.charts.clusters import ClusterKey, Names
 from klaster.charts.style import INK
@@ -206,11 +206,6 @@ def distributions(
     return panels(views, across, data=data, transform=[tip], **note)
 
 
-def _by_cluster(profile: "Profile", statistic: str) -> Floats:
-    values: Floats = profile.measures[statistic].to_numpy(np.float64)
-    return values.reshape(len(profile.clusters), -1)
-
-
 def _strongest(
     profile: "Profile", variables: Variables, titles: Titles, most: int
 ) -> tuple[Ints, list[str], Spec]:
@@ -226,7 +221,7 @@ def _strongest(
         raise KlasterError("There are no measures to draw: the profile has only categories.")
     chosen, note = offered, ""
     if len(offered) > most:
-        strength = np.nansum(_by_cluster(profile, "strength") ** 2, axis=0)[offered]
+        strength = np.nansum(profile.strengths**2, axis=0)[offered]
         chosen = offered[np.sort(np.argsort(-strength, kind="stable")[:most])]
         note = f"The {most} of {len(offered):,} variables on which the clusters differ most."
     return chosen, titled(known[chosen], titles), footnote(note)
@@ -235,7 +230,8 @@ def _strongest(
 def _cells(profile: "Profile", chosen: Ints, key: ClusterKey, *statistics: str) -> ChartData:
     place, variable = np.indices((len(key.numbers), len(chosen))).reshape(2, -1)
     # Variables differ in their units, so their numbers go as lists, which are not rounded.
-    numbers = {name: _by_cluster(profile, name)[:, chosen].ravel().tolist() for name in statistics}
+    found = profile.summary.statistics(chosen)
+    numbers = {name: found[name].ravel().tolist() for name in statistics}
     extent = profile.overall[["mean", "sd", "min", "max"]].to_numpy(np.float64)[chosen]
     forms = np.array([_number_form(mean, sd, max(-low, high)) for mean, sd, low, high in extent])
     cluster = np.array(key.numbers)[place]

@@ -95,7 +95,7 @@ def differences_from(
     sums: CaseMoments, columns: pd.Index, clusters: pd.Index, clustered_on: Collection[Hashable]
 ) -> Differences:
     """Make the tables from the moments of `columns` by cluster."""
-    is_circular = columns.isin(list(clustered_on))
+    is_circular = columns.astype(object).isin(list(clustered_on))  # Arrow's text is far slower
     with np.errstate(divide="ignore", invalid="ignore"):
         anova = _anova(sums, is_circular).set_axis(columns.rename("variable"))
     anova = anova.sort_values("eta_squared", ascending=False, kind="stable")

@@ -108,9 +108,8 @@ def prepared_original(preparation: Preparation, values: Floats) -> Original:
     ]
     factors = [step.weight**0.5 / step.spread for step in preparation.scalings]
     scaled = transformed(values, preparation.scalings) * factors
-    return Original(
-        pd.DataFrame(values), partial(_as_clustered, preparation), scaled, tuple(categories)
-    )
+    table = pd.DataFrame(values, copy=False)
+    return Original(table, partial(_as_clustered, preparation), scaled, tuple(categories))
 
 
 def _as_clustered(preparation: Preparation, table: pd.DataFrame) -> Space:

@@ -6,6 +6,7 @@ from typing import Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import betainc, betaln
 
 from klaster.arrays import Data, Floats, Ints, Weights
@@ -28,6 +29,7 @@ _LEAST_SHARE = 1e-12
 # A normal cloud with this many more rows than axes, or twice as many, is so well conditioned
 # that Cholesky's quick factor is safe.
 _SPARE_ROWS = 50
+_SMALL_TRIANGLE = 64  # columns, below which halving costs more in calls than it saves
 
 Draw = Callable[[np.random.Generator], Floats]
 
@@ -214,9 +216,20 @@ def normal_clouds(values: Floats, weights: Floats) -> tuple[Floats, Draw]:
             factor = np.linalg.cholesky(weighted.T @ weighted).T
         else:
             factor = np.linalg.qr(weighted).R
-        return cloud @ (np.linalg.inv(factor) * lengths)
+        return cloud @ (_inverse_of_triangle(factor) * lengths)
 
     return np.einsum("ij,jk->ik", values - centre, directions, order="C"), draw
+
+
+def _inverse_of_triangle(upper: NDArray[np.floating]) -> Floats:
+    """Invert by halves, which takes a quarter of the arithmetic of a general inverse."""
+    if len(upper) <= _SMALL_TRIANGLE:
+        return np.asarray(np.linalg.inv(upper), np.float64)
+    half, inverse = len(upper) // 2, np.zeros(upper.shape)
+    top = inverse[:half, :half] = _inverse_of_triangle(upper[:half, :half])
+    bottom = inverse[half:, half:] = _inverse_of_triangle(upper[half:, half:])
+    inverse[:half, half:] = -top @ upper[:half, half:] @ bottom
+    return inverse
 
 
 def _shuffled(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

@@ -59,6 +59,10 @@ class Moments:
         """Keep the given groups, in the given order."""
         return Moments(*(field[groups] for field in vars(self).values()))
 
+    def select(self, columns: Ints | slice) -> "Moments":
+        """Keep the given columns."""
+        return Moments(*(field[:, columns] for field in vars(self).values()))
+
     def pooled(self) -> "Moments":
         """Summarise all the groups as one."""
         return reduce(Moments.merge, (self.take([group]) for group in range(len(self.weight))))
@@ -73,10 +77,10 @@ def moments(
     row_weights = np.ones(n_rows) if weights is None else weights
 
     def summarise(start: int, stop: int) -> Moments:
-        weight, mean, squares, low, high, origin = np.zeros((6, n_groups, n_columns))
+        weight, mean, squares, low, high = np.zeros((5, n_groups, n_columns))
         low[:], high[:] = np.inf, -np.inf
         block = values[start:stop], row_groups[start:stop], row_weights[start:stop]
-        _summarise(*block, weight, mean, squares, low, high, origin)
+        _summarise(*block, weight, mean, squares, low, high, np.zeros(mean.shape))
         return Moments(weight, mean, squares, low, high)
 
     block_rows = max(_BLOCK_CELLS // max(n_columns, 1), 16 * n_groups)

@@ -15,17 +15,19 @@ _TASK_ROWS = 1 << 14
 _LAST = 1e308  # the key of a missing value
 
 
-def value_order(values: Floats, weights: Floats | None = None) -> Ints:
-    """Return the positions of the rows sorted by column 1, then 2 and so on, then by weight."""
-    return sort_rows(values, weights)[0]
+def value_order(values: Floats, weights: Floats | None = None, columns: Ints | None = None) -> Ints:
+    """Return the positions of the rows sorted by each of the `columns` in turn, then by weight."""
+    return sort_rows(values, weights, columns)[0]
 
 
-def sort_rows(values: Floats, weights: Floats | None = None) -> tuple[Ints, Flags]:
+def sort_rows(
+    values: Floats, weights: Floats | None = None, columns: Ints | None = None
+) -> tuple[Ints, Flags]:
     """Return `value_order`, and which of the sorted rows have values unlike the row before.
 
     NaN sorts last, and counts as equal to itself.
     """
-    leading = np.fmin(values[:, 0], _LAST)
+    leading = np.fmin(values[:, 0 if columns is None else columns[0]], _LAST)
     order = np.argsort(leading)
     leading = take_rows(leading, order)
     is_new = np.ones(len(order), np.bool_)
@@ -40,7 +42,8 @@ def sort_rows(values: Floats, weights: Floats | None = None) -> tuple[Ints, Flag
         last_keys = np.stack([rows if weights is None else weights[rows], rows], dtype=np.float64)
         within, keys = np.arange(len(rows)), np.empty(len(rows))
         stack = np.empty((len(rows), 4), np.int64)
-        _sort_runs(as_kernel_array(values[rows]), last_keys, within, marks, keys, stack)
+        cells = values[rows] if columns is None else values[rows].take(columns, axis=1)
+        _sort_runs(as_kernel_array(cells), last_keys, within, marks, keys, stack)
         order[places], is_new[places] = rows[within], marks
 
     run_tasks(break_ties, np.split(tied, firsts[np.diff(firsts // _TASK_ROWS, prepend=0) > 0]))
@@ -140,4 +143,5 @@ def _multiply(values: Floats, matrix: Floats, out: Floats) -> None:
 
 def largest_first(sizes: Floats, centres: Floats) -> Ints:
     """Return the clusters in order of falling size, and equal sizes in order of their centres."""
-    return np.lexsort([*centres.T[::-1], -sizes])
+    keys = np.column_stack([-sizes, centres]).tolist()
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)

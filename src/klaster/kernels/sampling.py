@@ -108,6 +108,11 @@ class CaseMoments:
             self.cubes + other.cubes,
         )
 
+    def select(self, columns: Ints | slice) -> "CaseMoments":
+        """Keep the given columns."""
+        moments = self.weighted.select(columns), self.squared.select(columns)
+        return CaseMoments(*moments, self.cases[:, columns], self.cubes[:, columns])
+
     def pooled(self) -> "CaseMoments":
         """Summarise all the groups as one."""
         sums = (each.sum(axis=0, keepdims=True) for each in (self.cases, self.cubes))

@@ -14,7 +14,7 @@ from klaster.kernels.order import value_order
 from klaster.metrics.space import prepared_space
 from klaster.on_dask.cache import CachedPartition, RowCache, save_array
 from klaster.on_dask.workers import Result
-from klaster.rows.blocks import SAMPLE_ROWS, Block, Sample, Summary
+from klaster.rows.blocks import Block, Sample, Summary, sampled_share
 from klaster.tables.preparation import fitting
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.fitting import merged
@@ -176,9 +176,10 @@ class DaskRows:
         return self.cached.summarise(partial(_on_block, summary), "Describing the clusters")
 
     def sample(self, least_chance: Callable[[Block], Floats] | None, seed: int) -> Sample:
-        """Draw about `SAMPLE_ROWS` typical rows, and others at the chances given for them."""
-        reader, chance = self.cached.reader, min(SAMPLE_ROWS / self.cached.n_rows, 1)
+        """Draw the `sampled_share` of typical rows, and others at the chances given for them."""
+        reader = self.cached.reader
         assert reader.preparation
+        chance = sampled_share(self.cached.n_rows, len(reader.preparation.axes))
         drawn = self.cached.map(partial(_drawn, chance, least_chance, seed), "Drawing a sample")
         names, arrays = zip(*drawn, strict=True)
         joined = map(np.concatenate, zip(*arrays, strict=True))

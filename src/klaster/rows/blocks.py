@@ -16,8 +16,18 @@ from klaster.metrics.space import Space
 from klaster.tables.weights import CaseWeights
 
 SAMPLE_ROWS = 20_000
+# Every k is described on the sample, so that of a wide table has fewer rows. The fewest are still
+# more than any test takes, and place a cluster's median to about a twentieth of its SD.
+_SAMPLE_CELLS, _FEWEST_SAMPLED = 2_000_000, 5_000
 
 Summary = TypeVar("Summary")
+
+
+def sampled_share(n_rows: int, n_axes: int) -> float:
+    """Return a typical row's chance to be in the sample: 1 up to `SAMPLE_ROWS` rows."""
+    if n_rows <= SAMPLE_ROWS:
+        return 1.0
+    return min(max(_SAMPLE_CELLS // n_axes, _FEWEST_SAMPLED), SAMPLE_ROWS) / n_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,7 +120,7 @@ class Rows(Protocol):
         """Call `summary` on each block, and merge the results in the blocks' order."""
 
     def sample(self, least_chance: Callable[[Block], Floats] | None, seed: int) -> Sample:
-        """Draw about `SAMPLE_ROWS` typical rows, and others at the chances given for them."""
+        """Draw the `sampled_share` of typical rows, and others at the chances given for them."""
 
     def names(self, positions: Ints) -> pd.Index:
         """Return the names of a few rows."""

@@ -14,7 +14,7 @@ from klaster.explain.axes import axis_names
 from klaster.explain.maps.classical import principal_coordinates
 from klaster.kernels.threads import run_blocks
 from klaster.metrics.space import Space
-from klaster.rows.blocks import SAMPLE_ROWS, Block, Sample, Summary
+from klaster.rows.blocks import SAMPLE_ROWS, Block, Sample, Summary, sampled_share
 from klaster.rows.intake import Intake
 from klaster.tables.preparation.prepared import Prepared, typed_columns
 from klaster.tables.reading.source import Source
@@ -92,9 +92,9 @@ class RowsInMemory:
         return merged
 
     def sample(self, least_chance: Callable[[Block], Floats] | None, seed: int) -> Sample:
-        """Draw `SAMPLE_ROWS` typical rows, and others at the chances given for them."""
+        """Draw the `sampled_share` of typical rows, and others at the chances given for them."""
         n_rows = len(self.order)
-        chances = np.full(n_rows, min(SAMPLE_ROWS / n_rows, 1))
+        chances = np.full(n_rows, sampled_share(n_rows, len(self.axes)))
         draws = np.empty(n_rows)
         draws[self.order] = (np.random.default_rng([seed, 3]).permutation(n_rows) + 0.5) / n_rows
         is_typical = draws < chances
@@ -135,7 +135,13 @@ class RowsInMemory:
         return int(np.argmax(names == name))
 
     def _table_reader(self, positions: Ints) -> Callable[[], pd.DataFrame]:
+        if len(positions) == len(self.places):  # the sample and each pass can then share one
+            return partial(getattr, self, "_whole_table")
         return partial(_described, self.prepared, self.places[positions])
+
+    @cached_property
+    def _whole_table(self) -> pd.DataFrame:
+        return _described(self.prepared, self.places)
 
 
 def _described(prepared: Prepared | None, places: Ints) -> pd.DataFrame:

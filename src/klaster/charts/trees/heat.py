@@ -36,6 +36,7 @@ from klaster.charts.vega.parts import (
 )
 from klaster.charts.vega.spec import ChartData, Spec
 from klaster.errors import KlasterError
+from klaster.kernels.moments import moments
 from klaster.tables.inputs import as_matrix
 from klaster.trees.linkage import linkage
 
@@ -99,7 +100,7 @@ def heatmap(
     row_bands = nodes.tip_of_leaf[leaves] // step
     edges = np.minimum(np.arange(0, n_tips + step, step), n_tips)
 
-    chosen = _most_telling(values, clusters)
+    chosen = _most_telling(values, clusters.astype(np.int64))
     means = _band_means(values[:, chosen], row_bands, len(edges) - 1)
     # Between standardised columns, Ward's distance follows the correlation.
     across = linkage(pd.DataFrame(np.nan_to_num(means).T), "ward") if len(chosen) > 2 else None
@@ -151,14 +152,10 @@ def _most_telling(values: Floats, clusters: Ints) -> Ints:
     """Choose the columns with most of their variation between the clusters, or most in all."""
     if values.shape[1] <= MOST_VARIABLES:
         return np.arange(values.shape[1])
-    present = np.isfinite(values)
-    centres = np.nansum(values, axis=0) / np.maximum(present.sum(axis=0), 1)
-    centred = np.where(present, values - centres, 0)
-    scores = (centred**2).sum(axis=0)
+    sums = moments(values, clusters, int(clusters.max()) + 1)
+    scores = sums.pooled().squares[0]
     if np.ptp(clusters):
-        members = [centred[clusters == each] for each in np.unique(clusters)]
-        between = sum(each.sum(axis=0) ** 2 / len(each) for each in members)
-        scores = (between / np.where(scores > 0, scores, 1)).round(9)
+        scores = ((scores - sums.squares.sum(axis=0)) / np.where(scores > 0, scores, 1)).round(9)
     return np.sort(np.argsort(-scores, kind="stable")[:MOST_VARIABLES])
 
 

@@ -70,14 +70,17 @@ class Cloud:
         return starts, np.append(others, rows)[order], np.tile(self.distances.ravel(), 2)[order]
 
 
-def sampled_cases(values: Floats | None, cases: CaseWeights, seed: int) -> tuple[Ints, Floats]:
+def sampled_cases(
+    values: Floats | None, cases: CaseWeights, seed: int, columns: Ints | None = None
+) -> tuple[Ints, Floats]:
     """Return the rows of up to `SAMPLE_ROWS` cases in random order, and their sampling weights.
 
-    The rows' `values` fix the order. A row with a frequency comes as often as its cases are drawn.
-    Records that agree on several measures too exactly for chance are one case, and come once.
+    The rows' `values`, with the `columns` in the order given, fix the draw. A row with a frequency
+    comes as often as its cases are drawn. Records that agree on several measures too exactly for
+    chance are one case, and come once.
     """
     sampling = cases.sampling_weights
-    order = np.arange(len(sampling)) if values is None else value_order(values, sampling)
+    order = np.arange(len(sampling)) if values is None else value_order(values, sampling, columns)
     ends = np.cumsum(cases.frequencies[order]).astype(np.int64)
     size = min(int(ends[-1]), thresholds.SAMPLE_ROWS)
     drawn = np.random.default_rng(seed).choice(ends[-1], size, replace=False)

@@ -40,10 +40,19 @@ def levels_of(column: Floats) -> tuple[Floats, Ints, Ints]:
     return column[firsts], codes, counts
 
 
+def least_steps(values: Floats) -> Floats:
+    """Return each column's least step between two of its distinct values, or 1 if it has none."""
+    ordered = np.sort(values.T).T
+    is_step = np.diff(_keys(ordered), axis=0) > 0
+    steps = np.diff(ordered, axis=0).min(axis=0, where=is_step, initial=np.inf)
+    return np.where(np.isfinite(steps), steps, 1.0)
+
+
 def _keys(values: Floats) -> Floats:
     """Round each column to a share of its range, so that equal values stay equal."""
-    ranges = np.ptp(values, axis=0)
-    return np.asarray(np.round((values - values.min(axis=0)) / (ranges + (ranges == 0)), 9))
+    least = np.fmin.reduce(values)
+    ranges = np.fmax.reduce(values) - least
+    return np.asarray(np.round((values - least) / (ranges + (ranges == 0)), 9))
 
 
 def _spread(column: Floats, levels: Floats, codes: Ints, counts: Ints, jitter: Floats) -> Floats:

@@ -14,6 +14,7 @@ from klaster.evidence.groups import thresholds
 from klaster.evidence.groups.cloud import Cloud
 from klaster.evidence.groups.joining import Groups, Judge
 from klaster.evidence.quality.pairs import pair_statistics
+from klaster.kernels.order import sort_rows
 from klaster.metrics.space import as_space
 from klaster.partitions.kmeans import kmeans_by_k
 from klaster.partitions.mixture import MixtureResult, mixture
@@ -180,7 +181,7 @@ def _are_distinct(cloud: Cloud, fit: MixtureResult) -> bool:
 
 def segments(matrix: Floats, weights: Floats, seed: int) -> tuple[Ints, dict[int, Ints]]:
     """Return the k-means partition with the best silhouette, and all that were tried, by k."""
-    most = max(min(len(np.unique(matrix, axis=0)), len(matrix) // 2), 2)
+    most = max(min(int(sort_rows(matrix)[1].sum()), len(matrix) // 2), 2)
     ks = [k for k in _SEGMENTS if k <= most]
     found = kmeans_by_k(matrix, ks, seed=seed, weights=weights)[0]
     partitions = [np.unique(labels, return_inverse=True)[1] for labels in found]

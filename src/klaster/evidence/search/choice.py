@@ -15,6 +15,7 @@ from klaster.evidence.groups.steps import category_scores
 from klaster.evidence.search import candidates, views
 from klaster.evidence.search.candidates import Candidate, Reason
 from klaster.evidence.search.views import View
+from klaster.kernels.order import sort_rows
 from klaster.kernels.threads import single_threaded_blas
 from klaster.partitions.kmeans import kmeans_by_k
 from klaster.partitions.latent_classes import LatentClassResult, latent_classes
@@ -146,7 +147,7 @@ def choose_clusters(
     """
     with single_threaded_blas():
         order = views.column_order(values, cases.weights)
-        rows, weights = sampled_cases(np.ascontiguousarray(values[:, order]), cases, seed)
+        rows, weights = sampled_cases(values, cases, seed, order)
         sample = values[rows]
         varies = np.fmax.reduce(sample) > np.fmin.reduce(sample)
         is_category = np.array([variable.kind == "category" for variable in variables])
@@ -182,8 +183,9 @@ def _by_measures(
     found, matrix = candidates.with_mixtures(judge, found), view.apply(sample)
 
     # Spreading the steps may have parted equal rows.
-    distinct, equal = np.unique(matrix, axis=0, return_inverse=True)
-    labels = commonest_labels(found.labels, equal, len(distinct))[equal]
+    order, is_new = sort_rows(matrix)
+    equal = (is_new.cumsum() - 1)[order.argsort()]
+    labels = commonest_labels(found.labels, equal, int(is_new.sum()))[equal]
     labels = np.unique(labels, return_inverse=True)[1]
     found, k = replace(found, labels=labels), int(labels.max()) + 1
     segments: dict[int, Ints] = {}

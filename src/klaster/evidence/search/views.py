@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from klaster.arrays import Flags, Floats, Ints
+from klaster.arrays import Flags, Floats, Ints, as_kernel_array
 from klaster.evidence.groups import thresholds
 from klaster.evidence.groups.cloud import make_cloud
 from klaster.evidence.groups.joining import Judge
-from klaster.evidence.groups.steps import levels_of
+from klaster.evidence.groups.steps import least_steps
+from klaster.kernels.moments import moments
+from klaster.kernels.threads import run_blocks
 from klaster.tables.preparation.fitted import Preparation
 from klaster.tables.preparation.fitting import OrderedRows, fit_preparation
 from klaster.tables.preparation.variables import Variable
@@ -18,6 +20,7 @@ from klaster.tables.preparation.variables import Variable
 _DEGREES = 3
 _MOST_SCREENED = 200  # columns; relations between all pairs of more would take too long
 _SCREENED_ROWS = 1_000
+_BLOCK_CELLS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +83,10 @@ def standard_view(
 
 def common_scale_view(standard: View, values: Floats) -> View | None:
     """Return the variables counted in steps, if most span the same number, as ratings do."""
-    steps, spans = [], []
-    for column in values[:, standard.places].clip(*standard.limits).T:
-        levels = levels_of(column[~np.isnan(column)])[0]
-        steps.append(np.diff(levels).min() if len(levels) > 1 else 1.0)
-        spans.append(round(np.ptp(levels) / steps[-1]))
-    if len(spans) < 3 or spans.count(max(spans)) <= len(spans) / 2:
+    cells = values[:, standard.places].clip(*standard.limits)
+    steps = least_steps(cells)
+    spans = np.round((np.fmax.reduce(cells) - np.fmin.reduce(cells)) / steps)
+    if len(spans) < 3 or np.mean(spans == spans.max()) <= 0.5:
         return None
     scalings = tuple(
         replace(scaling, shape=None, centre=0.0, spread=float(step))
@@ -164,15 +165,16 @@ def _tame_range(column: Floats) -> tuple[float, float]:
 def column_order(values: Floats, weights: Floats) -> Ints:
     """Order the columns by the shapes of their values, which their units do not change."""
     shares = weights / weights.sum()
-    is_known = ~np.isnan(values)
-    known = np.maximum(shares @ is_known, 1e-300)
-    scores = np.where(is_known, values, 0.0)
-    scores -= shares @ scores / known
-    scores *= is_known
-    squares = scores**2
-    scores /= np.sqrt(shares @ squares) + 1e-300
-    np.square(scores, out=squares)
-    # The last key tells apart columns that hold the same values in different rows.
-    skews, kurtoses = (np.einsum("i,ij,ij->j", shares, squares, each) for each in (scores, squares))
-    keys = skews, kurtoses, shares * squares.sum(axis=1) @ scores
-    return np.lexsort(np.round(keys, 7)[::-1])
+    whole = moments(as_kernel_array(values), weights=shares)
+    spreads = np.sqrt(whole.squares) + 1e-300
+
+    def keys(start: int, stop: int) -> Floats:
+        scores, own = (values[start:stop] - whole.mean) / spreads, shares[start:stop]
+        scores[np.isnan(scores)] = 0
+        squares = scores**2
+        # The last key tells apart columns that hold the same values in different rows.
+        skews, kurtoses = own @ (squares * scores), own @ squares**2
+        return np.array([skews, kurtoses, own * squares.sum(axis=1) @ scores])
+
+    blocks = run_blocks(keys, len(values), 1 + _BLOCK_CELLS // values.shape[1])
+    return np.lexsort(np.round(sum(blocks), 7)[::-1])

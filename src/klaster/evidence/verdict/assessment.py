@@ -277,10 +277,11 @@ def _weigh(
         centre, _, axes = principal_axes(smooth, counts)
         smooth = (smooth - centre) @ axes[:, :MOST_AXES]
 
+    stored = sample.for_many_passes()
+
     def examine(partition: _Partition) -> tuple[Gaps, dict[str, float]]:
-        return partition.gaps(gap_test), measure(
-            sample, exact, smooth, counts, partition.codes[rows]
-        )
+        codes = partition.codes[rows]
+        return partition.gaps(gap_test), measure(stored, exact, smooth, counts, codes)
 
     gaps, measures = zip(*run_tasks(examine, partitions.values(), "Looking for gaps"), strict=True)
     criteria = pd.DataFrame(list(measures), pd.Index(ks, name="k"), MEASURES)

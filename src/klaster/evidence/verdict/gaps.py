@@ -121,14 +121,14 @@ class GapTest:
     ) -> None:
         with single_threaded_blas():
             columns = original.scaled if original else space.values
-            if columns is not None:
-                order = column_order(columns, cases.weights)
-                columns = np.ascontiguousarray(columns[:, order])
-            self.rows, weights = sampled_cases(columns, cases, seed)
             if columns is None:
+                self.rows, weights = sampled_cases(None, cases, seed)
                 columns = coordinates(space.take(self.rows), weights)
             else:
-                columns = _completed(columns[self.rows], space.take(self.rows), weights)
+                order = column_order(columns, cases.weights)
+                self.rows, weights = sampled_cases(columns, cases, seed, order)
+                columns = columns[self.rows].take(order, axis=1)
+                columns = _completed(columns, space.take(self.rows), weights)
                 if original and (is_category := original.is_category[order]).any():
                     columns = (columns - columns.mean(axis=0)) / columns.std(axis=0).clip(1e-200)
                     columns[:, is_category] = category_scores(columns[:, is_category])

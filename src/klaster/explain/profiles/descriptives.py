@@ -1,7 +1,7 @@
 """Sums by cluster that merge across blocks of rows, and the tables of statistics made of them."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -84,10 +84,41 @@ def profile_sums(
     return ProfileSums(sizes[0], squares[0], n_cases[0], moments, counts, kinds, top_two)
 
 
-def describe(summary: CaseMoments, sample: ProfileSample) -> dict[str, Floats]:
-    """Return statistics of groups x measures. The quantiles come from the sample."""
+@dataclass(frozen=True)
+class MeasureSummary:
+    """What the statistics of groups x measures follow from, in a third of their space.
+
+    `quantiles` come from the sample, and `whole` has the statistics of all the groups as one.
+    """
+
+    sums: CaseMoments
+    quantiles: Floats
+    whole: dict[str, Floats]
+
+    @classmethod
+    def of(cls, sums: CaseMoments, sample: ProfileSample) -> "MeasureSummary":
+        """Add the sample's quantiles to the sums of all rows."""
+        shares, pooled = np.array([*_QUANTILES.values()]), sums.pooled()
+        as_one = replace(sample, codes=np.minimum(sample.codes, 0))
+        whole = _describe(pooled, quantiles(as_one, pooled.cases, shares))
+        return cls(sums, quantiles(sample, sums.cases, shares), whole)
+
+    def statistics(self, measures: Ints | slice = slice(None)) -> dict[str, Floats]:
+        """Return each column of `Profile.measures` as groups x the `measures` at these places."""
+        sums = self.sums.select(measures)
+        each = _describe(sums, self.quantiles[..., measures])
+        whole = {name: values[:, measures] for name, values in self.whole.items()}
+        return each | _compare_with_whole(sums, each, whole)
+
+    @property
+    def means(self) -> Floats:
+        """The means, and NaN where a group has no value."""
+        return np.where(self.sums.cases > 0, self.sums.weighted.mean, np.nan)
+
+
+@np.errstate(divide="ignore", invalid="ignore")  # an undefined statistic is NaN
+def _describe(summary: CaseMoments, found: Floats) -> dict[str, Floats]:
     low, high = np.where(summary.cases > 0, [summary.weighted.low, summary.weighted.high], np.nan)
-    found = quantiles(sample, summary.cases, np.array([*_QUANTILES.values()]))
     spread = {"min": low, **dict(zip(_QUANTILES, found, strict=True)), "max": high}
     return mean_intervals(summary) | spread
 
@@ -101,7 +132,8 @@ def mean_intervals(summary: CaseMoments) -> dict[str, Floats]:
     return {"n": count, "mean": mean, "ci_low": mean - margin, "ci_high": mean + margin, "sd": sd}
 
 
-def compare_with_whole(
+@np.errstate(divide="ignore", invalid="ignore")
+def _compare_with_whole(
     summary: CaseMoments, clusters: dict[str, Floats], whole: dict[str, Floats]
 ) -> dict[str, Floats]:
     """Return how far each cluster's means lie from the means of the whole."""
@@ -124,6 +156,7 @@ def compare_with_whole(
     }
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def category_table(counts: dict[Hashable, pd.DataFrame], clusters: pd.Index) -> pd.DataFrame:
     """Return each category's count, shares and v-test in each cluster."""
     seen = {name: table[table.any(axis=1)] for name, table in counts.items()}
@@ -160,7 +193,8 @@ def category_table(counts: dict[Hashable, pd.DataFrame], clusters: pd.Index) -> 
 
 def long_table(statistics: dict[str, Floats], index: pd.Index) -> pd.DataFrame:
     """Lay arrays of clusters x variables out as columns, cluster by cluster."""
-    return pd.DataFrame({name: values.ravel() for name, values in statistics.items()}, index)
+    cells = np.array(list(statistics.values()), np.float64).reshape(len(statistics), -1)
+    return pd.DataFrame(cells.T, index, list(statistics), copy=False)
 
 
 def _others(sums: Floats) -> Floats:

@@ -1,19 +1,19 @@
 """`profile`: the descriptives, contrasts and rules of a partition."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from klaster.arrays import Data, Labels, Weights
+from klaster.arrays import Data, Floats, Labels, Weights
 from klaster.errors import KlasterError, choose
 from klaster.explain.profiles.columns import ColumnArrays, ProfileSample, draw_sample
 from klaster.explain.profiles.descriptives import (
+    MeasureSummary,
     ProfileSums,
     category_table,
-    compare_with_whole,
-    describe,
     long_table,
     profile_sums,
 )
@@ -44,19 +44,11 @@ class Profile:
         By cluster: `size`, `share`, a one-line `description`, a short `rule`, the share of the
         rows meeting it that are in the cluster (`precision`), and the share of the cluster that
         meets it (`coverage`).
-    measures
-        By cluster and variable: `n`, `mean`, its 95% interval (`ci_low`, `ci_high`), `sd`, `min`,
-        `p05`, `q1`, `median`, `q3`, `p95`, `max`, `overall_mean`, the mean and its interval in
-        overall SDs from the overall mean (`z`, `z_low`, `z_high`), `v_test`, and `strength`, the
-        correlation of the variable with being in the cluster.
     overall
-        By variable: `n` to `max` for all the clustered rows.
+        By variable: the columns `n` to `max` of `measures`, for all the clustered rows.
     categories
         By cluster, variable and category: `n`, its `share` of the cluster, `overall_share`,
         the cluster's `share_of_category`, `v_test` and `strength`.
-    contrasts
-        By cluster and rank, strongest first: `variable`, `category` (None for a measure), the
-        cluster's mean or share (`value`), the `overall` one, `z`, `v_test` and `strength`.
     traits
         The contrasts that the descriptions name: `variable`, `category` and the `trait`, which is
         very_low, low, high or very_high for a measure, and always, mostly or often for a category.
@@ -68,18 +60,43 @@ class Profile:
         How many rows the quantiles and rules rest on, or None if on all of them.
     sums
         The sums over all the rows, from which an analysis also makes its banner table.
+    summary, strengths
+        The numbers behind `measures`, and its column `strength` as clusters x measures. The long
+        tables are made only when they are read, since an analysis has a profile for every k.
     """
 
     clusters: pd.DataFrame
-    measures: pd.DataFrame
     overall: pd.DataFrame
     categories: pd.DataFrame
-    contrasts: pd.DataFrame
     traits: pd.DataFrame
     conditions: pd.DataFrame
     skipped: tuple[Hashable, ...]
     sampled_rows: int | None
     sums: ProfileSums = field(repr=False)
+    summary: MeasureSummary = field(repr=False)
+    strengths: Floats = field(repr=False)
+
+    @cached_property
+    def measures(self) -> pd.DataFrame:
+        """The statistics of each cluster and variable.
+
+        They are `n`, `mean`, its 95% interval (`ci_low`, `ci_high`), `sd`, `min`, `p05`, `q1`,
+        `median`, `q3`, `p95`, `max`, `overall_mean`, the mean and its interval in overall SDs from
+        the overall mean (`z`, `z_low`, `z_high`), `v_test`, and `strength`, the correlation of the
+        variable with being in the cluster.
+        """
+        index = pd.MultiIndex.from_product([self.clusters.index, self.overall.index])
+        return long_table(self.summary.statistics(), index)
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        """What sets each cluster apart, by cluster and rank, strongest first.
+
+        The columns are `variable`, `category` (None for a measure), the cluster's mean or share
+        (`value`), the `overall` one, `z`, `v_test` and `strength`.
+        """
+        measures = self.summary.statistics()
+        return _rank_contrasts(measures, self.overall.index, self.categories, self.clusters.index)
 
 
 def profile(
@@ -148,13 +165,9 @@ def profile_from(
     """Make the profile from the merged sums of all rows and a sample of them."""
     clusters, kinds = names.rename("cluster"), sample.columns.kinds
     variables = pd.Index(kinds.measures, dtype=object, name="variable")
-    as_one = replace(sample, codes=np.minimum(sample.codes, 0))
-    with np.errstate(divide="ignore", invalid="ignore"):  # an undefined statistic is NaN
-        each, whole = describe(sums.moments, sample), describe(sums.moments.pooled(), as_one)
-        index = pd.MultiIndex.from_product([clusters, variables])
-        measures = long_table(each | compare_with_whole(sums.moments, each, whole), index)
-        categories = category_table(sums.counts, clusters)
-    contrasts = _rank_contrasts(measures, categories, clusters)
+    of_measures = MeasureSummary.of(sums.moments, sample)
+    measures, categories = of_measures.statistics(), category_table(sums.counts, clusters)
+    contrasts = _rank_contrasts(measures, variables, categories, clusters)
     allowed = sample.columns.ordered if clustered_on is None else clustered_on
     usable = contrasts[contrasts["variable"].isin(list(allowed))]
     traits = _traits(usable)
@@ -178,36 +191,35 @@ def profile_from(
     ]
     return Profile(
         pd.DataFrame(summary, clusters),
-        measures,
-        long_table(whole, variables),
+        long_table(of_measures.whole, variables),
         categories,
-        contrasts,
         traits,
         pd.DataFrame(conditions, columns=["cluster", "variable", "operator", "value"]),
         tuple(kinds.skipped),
         int(np.count_nonzero(sample.codes >= 0)) if sample.is_partial else None,
         sums,
+        of_measures,
+        measures["strength"],
     )
 
 
 def _rank_contrasts(
-    measures: pd.DataFrame, categories: pd.DataFrame, clusters: pd.Index
+    measures: dict[str, Floats], of_which: pd.Index, categories: pd.DataFrame, clusters: pd.Index
 ) -> pd.DataFrame:
     """Rank each cluster's variables by their correlation with being in it.
 
     A categorical variable is represented by its most over-represented category.
     """
     numbers = ["value", "overall", "z", "v_test", "strength"]
-    of_measures = measures[["mean", "overall_mean", *numbers[2:]]]
+    of_measures = np.transpose(
+        [measures[name].ravel() for name in ("mean", "overall_mean", *numbers[2:])]
+    )
     of_categories = categories.reindex(columns=["share", "overall_share", *numbers[2:]])
-    table = np.vstack([of_measures.to_numpy(), of_categories.to_numpy()])
+    table = np.vstack([of_measures, of_categories.to_numpy()])
     # Both tables run cluster by cluster, through the same variables.
-    n_measures, n_levels = len(measures) // len(clusters), len(categories) // len(clusters)
+    n_measures, n_levels = len(of_which), len(categories) // len(clusters)
     levels = categories.index[:n_levels]
-    names = [
-        *measures.index.get_level_values("variable")[:n_measures].tolist(),
-        *levels.get_level_values("variable"),
-    ]
+    names = [*of_which.tolist(), *levels.get_level_values("variable")]
     variables = pd.Index(names, dtype=object, tupleize_cols=False)
     shown = np.array([*[None] * n_measures, *levels.get_level_values("category")], object)
     each = np.arange(len(clusters))
@@ -218,9 +230,11 @@ def _rank_contrasts(
     )
 
     strength = table[:, -1]
-    rows = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength == strength)]
-    pairs = owners * len(variables) + variables.factorize()[0][places]
-    rows = np.sort(rows[np.unique(pairs[rows], return_index=True)[1]])
+    rows = np.flatnonzero(strength == strength)
+    rows, rivals = np.split(rows, [np.searchsorted(rows, len(of_measures))])
+    rivals = rivals[np.argsort(-strength[rivals], kind="stable")]
+    pairs = owners[rivals] * len(variables) + variables.factorize()[0][places[rivals]]
+    rows = np.append(rows, np.sort(rivals[np.unique(pairs, return_index=True)[1]]))
     rows = rows[np.lexsort((-np.abs(strength[rows]), owners[rows]))]
     owners, places = owners[rows], places[rows]
     ranks = np.arange(len(rows)) - np.searchsorted(owners, owners) + 1

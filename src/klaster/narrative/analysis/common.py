@@ -72,18 +72,27 @@ def by_k(findings: Findings, blocks: Callable[[Findings, Solution], Iterable[Blo
     return ByK({each.k: list(blocks(findings, each)) for each in shown_solutions(findings)})
 
 
-def detail(findings: Findings, solution: Solution, title: str, tables: Sequence[Table]) -> Folded:
-    """Fold tables away. Long ones are kept for the chosen solution only."""
-    kept: list[Block] = [t for t in tables if is_kept(findings, solution, t.frame)]
-    if len(kept) < len(tables):
+def detail(
+    findings: Findings,
+    solution: Solution,
+    title: str,
+    tables: Sequence[Table],
+    is_whole: bool = True,
+) -> Folded:
+    """Fold tables away. Long ones are kept for the chosen solution only.
+
+    If the list `is_whole`, it lacks no table that was too long even to be made.
+    """
+    kept: list[Block] = [t for t in tables if is_kept(findings, solution, len(t.frame))]
+    if len(kept) < len(tables) or not is_whole:
         advice = "The command under “Data and method” gives them for this one."
         kept.append(Text(f"Long tables are kept for the chosen solution only. {advice}", "note"))
     return Folded(title, kept)
 
 
-def is_kept(findings: Findings, solution: Solution, table: pd.DataFrame) -> bool:
-    """Say whether `detail` keeps a table."""
-    return solution.k == findings.k or len(table) <= _LONGEST_OTHER_TABLE
+def is_kept(findings: Findings, solution: Solution, n_rows: int) -> bool:
+    """Say whether `detail` keeps a table of so many rows."""
+    return solution.k == findings.k or n_rows <= _LONGEST_OTHER_TABLE
 
 
 def cluster_columns(solution: Solution, style: Style = "mixed") -> dict[Hashable, str | Column]:

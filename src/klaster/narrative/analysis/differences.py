@@ -46,11 +46,14 @@ def differences(findings: Findings, solution: Solution) -> Iterator[Block]:
         is_long = len(shares.frame) > LONGEST_OPEN_TABLE
         yield detail(findings, solution, shares.title, [shares]) if is_long else shares
     yield from banner_blocks(findings, solution)
-    descriptives = list(_descriptives(profile, size_heading(findings), whole_of(solution)))
-    yield detail(findings, solution, "Descriptive statistics", descriptives)
+    has_room = is_kept(findings, solution, profile.strengths.size)
+    descriptives = list(
+        _descriptives(profile, size_heading(findings), whole_of(solution), has_room)
+    )
+    yield detail(findings, solution, "Descriptive statistics", descriptives, is_whole=has_room)
     if solution.differences:
         tests = [_anova(solution.differences)]
-        if is_kept(findings, solution, tests[0].frame):  # the t tests are no fewer
+        if is_kept(findings, solution, len(tests[0].frame)):  # the t tests are no fewer
             tests.append(_t_tests(solution.differences))
         yield detail(findings, solution, "ANOVA and t tests", tests)
 
@@ -95,9 +98,8 @@ def _measures(profile: Profile, solution: Solution, titles: Mapping[str, str]) -
         charts.distributions.spec(profile, names=names, titles=titles),
         "A box holds the middle half of a cluster, and its line 90%. The black mark is the median.",
     )
-    by_cluster = profile.measures["mean"].to_numpy().reshape(-1, n_measures).T
     means = pd.DataFrame(
-        np.column_stack([by_cluster, profile.overall["mean"]]),
+        np.column_stack([profile.summary.means.T, profile.overall["mean"]]),
         profile.overall.index,
         [*profile.clusters.index, "all"],
     )
@@ -123,9 +125,9 @@ def _category_shares(profile: Profile, solution: Solution) -> Table:
     return Table("category_shares", "Categories by cluster", frame, reading, columns=columns)
 
 
-def _descriptives(profile: Profile, size: str, whole: str) -> Iterator[Table]:
+def _descriptives(profile: Profile, size: str, whole: str, has_room: bool) -> Iterator[Table]:
     v_test = f"The v-test is how far a cluster is from {whole}; beyond ±2 marks a trait."
-    if len(profile.measures):
+    if has_room and len(profile.overall):
         headings = interval_columns("mean", "Mean", "mixed")
         headings["sd"] = Column("SD", "mixed", peers="sd")
         for key, heading in {"min": "Least", "median": "Median", "max": "Greatest"}.items():
@@ -151,6 +153,8 @@ def _descriptives(profile: Profile, size: str, whole: str) -> Iterator[Table]:
                 "v_test": "v-test",
             },
         )
+    if not has_room:
+        return
     yield Table(
         "contrasts",
         "What sets each cluster apart",
