@@ -68,6 +68,11 @@ class Table:
         return self.frame.assign(group=self.labels, shift=self.rng.choice(3, len(self.values)))
 
     @cached_property
+    def weighted(self):
+        """The same, with sampling weights."""
+        return self.frame.assign(weight=self.rng.lognormal(0, 0.5, len(self.values)))
+
+    @cached_property
     def kinds(self):
         """Up to ten of the columns, as categories."""
         some = self.numbers.iloc[:, :10]

@@ -38,7 +38,7 @@ def race(work, ours, peers, target):
     ratio = times[fastest] / our_time
     print(
         f"{work:<44} {our_time:8.4f} s  {fastest:<28} {times[fastest]:8.4f} s "
-        f"{ratio:7.2f}x  target {target:g}x{'' if ratio >= target else '  SHORT'}"
+        f"{ratio:7.2f}x  target {target:.3g}x{'' if ratio >= target else '  SHORT'}"
     )
 
 

@@ -12,7 +12,10 @@ import warnings
 from functools import cache, partial
 from pathlib import Path
 
+import fast_hdbscan
 import fastcluster
+import genieclust
+import kmedoids
 import numpy as np
 import pandas as pd
 import prince
@@ -54,8 +57,13 @@ def command(name, form, *options):
 
 
 @cache
+def _analysis(table):
+    return kl.analyze(table.frame)
+
+
+@cache
 def _model(table):
-    model, path = kl.analyze(table.frame).model, table.folder / f"{id(table)}.json"
+    model, path = _analysis(table).model, table.folder / f"{id(table)}.json"
     model.save(path)
     return model, path
 
@@ -64,6 +72,18 @@ def _model(table):
 def _ward(table):
     found = kl.linkage(table.X)
     return found, found.to_scipy()
+
+
+def _genie(table):
+    return genieclust.Genie().fit(table.values)
+
+
+def _hdbscan(table):
+    return fast_hdbscan.HDBSCAN(min_cluster_size=15).fit(table.values)
+
+
+def _fasterpam(table):
+    return kmedoids.fasterpam(metrics.pairwise_distances(table.values), 6, random_state=0)
 
 
 def _by_group(table):
@@ -88,6 +108,8 @@ CALLS = {
     "linkage, average": (3_000, *tree("average")),
     "linkage, centroid": (3_000, *tree("centroid")),
     "linkage, average, manhattan": (1_500, *tree("average", "cityblock")),
+    "linkage, genie": (5_000, lambda t: kl.linkage(t.X, "genie"), _genie),
+    "hdbscan": (5_000, lambda t: kl.hdbscan(t.X), _hdbscan),
     "divisive": (1_000, lambda t: kl.divisive(t.X), None),
     "Tree.cut": (
         5_000,
@@ -125,6 +147,10 @@ CALLS = {
             3, covariance_type="diag", n_init=3, tol=1e-5, max_iter=5000
         ).fit(t.values),
     ),
+    "kmedoids": (1_000, lambda t: kl.kmedoids(t.X, 6), _fasterpam),
+    "KMedoids": (1_000, lambda t: kl.KMedoids(6).fit(t.X), _fasterpam),
+    "latent_classes": (5_000, lambda t: kl.latent_classes(t.kinds, 3), None, lambda t: t.kinds),
+    "LatentClass": (5_000, lambda t: kl.LatentClass(3).fit(t.kinds), None, lambda t: t.kinds),
     "prepare": (100_000, lambda t: kl.prepare(t.frame), None),
     "read_table": (
         50_000,
@@ -179,6 +205,7 @@ CALLS = {
     ),
     "project, mds": (500, lambda t: kl.project(t.X, "mds", metric="manhattan"), None),
     "project, sammon": (200, lambda t: kl.project(t.X, "sammon"), None),
+    "project, tsne": (300, lambda t: kl.project(t.X, "tsne"), None),
     "project, mca": (
         20_000,
         lambda t: kl.project(t.kinds, "mca"),
@@ -202,8 +229,27 @@ CALLS = {
         lambda t: ensemble.IsolationForest().fit(t.values).score_samples(t.values),
     ),
     "Model.assign": (5_000, lambda t: _model(t)[0].assign(t.frame), None, _model),
+    "Analysis.banner": (5_000, lambda t: _analysis(t).banner, None, _analysis),
+    "Analysis.typing_tool": (2_000, lambda t: _analysis(t).typing_tool(4), None, _analysis),
+    **{
+        f"Analysis.save, {form}": (
+            2_000,
+            lambda t, form=form: _analysis(t).save(t.folder / f"report.{form}"),
+            None,
+            _analysis,
+        )
+        for form in ("docx", "pptx")
+    },
     "klaster analyze": (10_000, *command("analyze", "frame")),
     "klaster analyze --method kmeans": (20_000, *command("analyze", "frame", "--method", "kmeans")),
+    **{
+        f"klaster analyze --method {method}": (
+            2_000,
+            *command("analyze", "frame", "--method", method),
+        )
+        for method in ("genie", "hdbscan", "kmedoids", "latent_class")
+    },
+    "klaster analyze --weights": (2_000, *command("analyze", "weighted", "--weights", "weight")),
     "klaster assign": (5_000, *command("assign", "frame")),
     "klaster compare": (1_000, *command("compare", "frame")),
     "klaster discriminant": (
@@ -236,8 +282,8 @@ def run():
                 if wanted.search(work := f"{name}: {kind}"):
                     tables = table(min(SMALL_ROWS, n_rows)), table(n_rows), table(10 * n_rows)
                     print(f"{work:<44}{_measure(tables, *calls)}", flush=True)
-        _model.cache_clear()
-        _ward.cache_clear()
+        for made in (_analysis, _model, _ward):
+            made.cache_clear()
 
 
 def _measure(tables, ours, peer, set_up=lambda table: table.grouped):

@@ -1,33 +1,32 @@
-"""``klaster analyze`` as a whole process, from the file to the report."""
+"""``klaster analyze`` as a whole process, from the file to the report, beside 0.1.0."""
 
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.harness import overlapping_groups, race, seconds, time_and_peak
+from benchmarks.harness import overlapping_groups, race, time_and_peak
+from benchmarks.wide import released_source
 
-_USUAL_STACK = "import pandas, scipy.stats, sklearn.cluster, matplotlib.pyplot"
+MOST_SLOWDOWN = 1.5
 
 
-def run(small_rows=350, large_rows=100_000, huge_rows=10_000_000):
-    import fastcluster
-
+def run(huge_rows=10_000_000):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        small = table_file(folder, small_rows, 5)
-        _python("-c", _USUAL_STACK)  # fills the disk's cache, and matplotlib's own
-        imports = {"importing the usual stack": seconds(lambda: _python("-c", _USUAL_STACK))}
-        race(f"analyze {small_rows:,} x 5", lambda: _analyze(small), imports, 1 / 2.5)
-        race(f"analyze {small_rows:,} x 5, first run ever", lambda: _first(small), imports, 0.067)
-
-        large = table_file(folder, large_rows, 10)
-        values = overlapping_groups(large_rows, 10)
-        peer = {"fastcluster's tree alone": lambda: fastcluster.linkage_vector(values, "ward")}
-        race(f"analyze {large_rows:,} x 10", lambda: _analyze(large), peer, 3)
+        released = {"PYTHONPATH": str(released_source(folder))}
+        small, large = table_file(folder, 350, 5), table_file(folder, 100_000, 10)
+        for work, call in {
+            "analyze 350 x 5": partial(analyze, small),
+            "analyze 350 x 5, first run ever": partial(_first, small),
+            "analyze 100,000 x 10": partial(analyze, large),
+        }.items():
+            call(**released)  # compiles
+            race(work, call, {"klaster 0.1.0": partial(call, **released)}, 1 / MOST_SLOWDOWN)
     time_and_peak(f"kl.analyze {huge_rows:,} x 10, with its labels", _in_memory, huge_rows)
 
 
@@ -38,19 +37,21 @@ def table_file(folder, n_rows, n_columns):
     return path
 
 
-def _analyze(path, **environment):
-    _python("-m", "klaster", "analyze", path, "--out", path.with_suffix(""), **environment)
+def analyze(path, **environment):
+    """Run the command in a process of its own, and return its peak memory in GB."""
+    command = [sys.executable, "-m", "klaster", "analyze", path, "--out", path.with_suffix("")]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=os.environ | environment, **quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    return usage.ru_maxrss * 1024 / 1e9
 
 
-def _first(path):
+def _first(path, **environment):
     """Run with nothing compiled."""
     with tempfile.TemporaryDirectory() as empty:
-        _analyze(path, NUMBA_CACHE_DIR=empty)
-
-
-def _python(*arguments, **environment):
-    command = [sys.executable, *arguments]
-    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
+        analyze(path, NUMBA_CACHE_DIR=empty, **environment)
 
 
 def _in_memory(n_rows):
