@@ -1,5 +1,7 @@
 """The exact minimum spanning tree behind single linkage, Genie and HDBSCAN, in linear memory."""
 
+from functools import partial
+
 import numpy as np
 
 from klaster import progress
@@ -16,6 +18,7 @@ from klaster.kernels.trees.spanning import (
     find_listed_exits,
     grow_prim,
     join_components,
+    join_within,
     search_for_exits,
 )
 from klaster.metrics.space import Space
@@ -28,6 +31,10 @@ _FEW_ROWS, _FEW_CELLS = 2000, 100_000
 # Lists of so many nearest neighbours answer most of the rounds. Core distances give longer ones.
 # In a plane a list is cheap beside the later searches that it saves.
 _LISTED, _LISTED_IN_PLANE, _MOST_LISTED = 6, 8, 16
+_TASK_ROWS = 1 << 16
+_SLOW_ROUND = (
+    0.5  # the share of the components that it leaves; with searches, it is about a quarter
+)
 
 
 def spanning_tree(space: Space, algorithm: str = "auto") -> Edges:
@@ -79,14 +86,17 @@ def _span_by_tree(
         packet, remembered = new_packet(tree, 1), np.full((REMEMBERED, 2), -1.0)
         search_for_exits(tree, packet, rounds.limits, exits, costs, start, stop, remembered)
 
-    while rounds.count > 1:
-        run_blocks(look_up, n_rows, 1 << 16)
-        rounds.offer(exits, costs)
-        if exits.min() < 0:
+    # At first a component whose cheapest exit is in doubt waits: most are soon joined by another.
+    may_wait = True
+    while (count := rounds.count) > 1:
+        run_blocks(look_up, n_rows, _TASK_ROWS)
+        rounds.offer(exits, costs, may_wait)
+        if not may_wait and exits.min() < 0:
             fill_ranges(rounds.components.reshape(-1, 1), tree.parent, tree.group_ranges)
             run_blocks(look_further, n_rows, 2 * search.task_rows)
             rounds.offer(exits, costs)
         rounds.join(exits, costs)
+        may_wait &= rounds.count < _SLOW_ROUND * count
     return Edges(rounds.edges.pairs, search.distances(rounds.edges.costs)).renamed(search.order)
 
 
@@ -111,13 +121,16 @@ class _Boruvka:
         self.limits = np.full(self.count + 1, np.inf)
         self._rows, self._owner = np.empty((2, self.count + 1), np.int32)
 
-    def offer(self, exits: Indices, costs: Floats) -> None:
+    def offer(self, exits: Indices, costs: Floats, with_unknown: bool = False) -> None:
         """Take in the rows' edges out of their components."""
-        find_cheapest_exits(self.components, exits, costs, self._rows, self.limits)
+        find_cheapest_exits(self.components, exits, costs, self._rows, self.limits, with_unknown)
 
     def join(self, exits: Indices, costs: Floats) -> None:
         """End a round: join every component along its cheapest edge."""
         rows = self._rows[: self.count]
+        run_blocks(
+            partial(join_within, self.components, exits, rows, self._owner), self.count, _TASK_ROWS
+        )
         self.count = join_components(self.components, exits, costs, rows, self._owner, self.edges)
         self.limits[: self.count] = np.inf
         progress.report(STAGE, 1 - np.log(self.count) / np.log(len(exits)))

@@ -36,6 +36,8 @@ from klaster.kernels.trees.forest import Forest, beats
 LEAF = 4 * WIDTH
 
 _SAMPLE = 24
+# Ranking so many candidates for a pivot costs about as much as one pass over a third of such a run.
+_CANDIDATES, _LONG_RUN = 24, 1000
 
 Rounded = NDArray[np.float32 | np.float64]
 
@@ -116,6 +118,8 @@ def _select(keys: Floats, order: Ints, start: int, stop: int, middle: int) -> No
     while stop - start > 1:
         draw = next_draw(draw)
         pivot = keys[start + (draw * (stop - start) >> 31)]
+        if stop - start > _LONG_RUN:
+            pivot = _likely_pivot(keys, start + draw % _CANDIDATES, stop, middle)
         edge = move_below(keys, order, start, stop, pivot)
         if edge == start:  # the pivot is the least key: set all its copies aside
             edge = move_below(keys, order, start, stop, np.nextafter(pivot, np.inf))
@@ -124,6 +128,23 @@ def _select(keys: Floats, order: Ints, start: int, stop: int, middle: int) -> No
         if edge == middle:
             return
         start, stop = (edge, stop) if edge < middle else (start, edge)
+
+
+@inlined
+def _likely_pivot(keys: Floats, start: int, stop: int, middle: int) -> float:
+    """Return a key that is likely to leave `middle` near the edge of the shorter part.
+
+    That halves the passes of a random pivot (Floyd and Rivest 1975).
+    """
+    step, rank = (stop - start) // _CANDIDATES, (middle - start) * _CANDIDATES // (stop - start)
+    rank += (3 * rank < _CANDIDATES) - (3 * rank > 2 * _CANDIDATES)
+    pivot = np.inf
+    for candidate in range(_CANDIDATES):
+        key, n_up_to = keys[np.uint64(start + candidate * step)], 0
+        for other in range(_CANDIDATES):
+            n_up_to += keys[np.uint64(start + other * step)] <= key
+        pivot = key if (n_up_to > rank) & (key < pivot) else pivot
+    return pivot
 
 
 class KdTree(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 
 from klaster.arrays import Floats
 from klaster.kernels.distances import Points, fill_distances
-from klaster.kernels.jit import kernel
+from klaster.kernels.jit import inlined, kernel
 from klaster.kernels.lanes import (
     WIDTH,
     broadcast,
@@ -114,36 +114,74 @@ def search_for_exits(
 
 @kernel
 def find_cheapest_exits(
-    components: Indices, exits: Indices, costs: Floats, rows: Indices, limits: Floats
+    components: Indices,
+    exits: Indices,
+    costs: Floats,
+    rows: Indices,
+    limits: Floats,
+    with_unknown: bool,
 ) -> None:
-    """Improve on each component's cheapest exit: its row in `rows`, and its cost in `limits`."""
+    """Improve on each component's cheapest exit: its row in `rows`, and its cost in `limits`.
+
+    `with_unknown` lets a row without an exit compete, by its lower bound.
+    """
     for row in range(len(exits)):
         component = np.uint64(components[row])
-        is_cheaper = (exits[row] >= 0) & (costs[row] < limits[component])
+        is_cheaper = ((exits[row] >= 0) | with_unknown) & (costs[row] < limits[component])
         # Writing to a spare last cell is quicker than a branch that cannot be predicted.
         cell = component if is_cheaper else np.uint64(len(limits) - 1)
         rows[cell], limits[cell] = row, costs[row]
 
 
 @kernel
+def join_within(
+    components: Indices, exits: Indices, rows: Indices, owner: Indices, start: int, stop: int
+) -> None:
+    """Join the components from `start` to `stop` to those of the same run that their exits reach.
+
+    Such runs share nothing, so threads can take one each. A component's row in `rows` becomes -1 if
+    its exit is unknown or would close a ring, and -2 - row if the exit leaves the run.
+    """
+    for component in range(start, stop):
+        owner[component] = component
+    for component in range(start, stop):
+        target = exits[rows[component]]
+        other = np.int64(components[max(target, 0)])
+        if target < 0:
+            rows[component] = -1
+        elif not start <= other < stop:
+            rows[component] = -2 - rows[component]
+        elif not _join(owner, component, other):  # type: ignore[arg-type]
+            rows[component] = -1
+
+
+@inlined
+def _join(owner: Indices, one: int, other: int) -> bool:
+    """Say whether two components were apart. Of a ring of equal edges, any one may go."""
+    a, b = find(owner, one), find(owner, other)
+    owner[max(a, b)] = min(a, b)
+    return a != b
+
+
+@kernel
 def join_components(
     components: Indices, exits: Indices, costs: Floats, rows: Indices, owner: Indices, edges: Edges
 ) -> int:
-    """Join each component along the exit of its row in `rows`, and number the new ones from 0.
+    """Finish what `join_within` began, and number the new components from 0.
 
     The edges are logged after those of earlier rounds. Returns how many components are left.
     """
     step, n_left = len(exits) - len(rows), 0
     for component in range(len(rows)):
-        owner[component] = component
-    for component in range(len(rows)):
         row = rows[component]
-        a, b = find(owner, component), find(owner, np.int64(components[exits[row]]))  # type: ignore[arg-type]
-        if a != b:  # edges of equal cost can form a ring, of which any one may go
-            owner[max(a, b)] = min(a, b)
-            edges.pairs[step, 0], edges.pairs[step, 1] = row, exits[row]
-            edges.costs[step] = costs[row]
-            step += 1
+        if row < -1 and _join(owner, component, np.int64(components[exits[-2 - row]])):  # type: ignore[arg-type]
+            row = -2 - row
+        # Logging every time is quicker than a branch that cannot be predicted.
+        at, source = np.uint64(step), np.uint64(max(row, 0))
+        if step < len(edges.costs):
+            edges.pairs[at, 0], edges.pairs[at, 1] = source, exits[source]
+            edges.costs[at] = costs[source]
+        step += row >= 0
     for component in range(len(rows)):  # an owner comes earlier, so it has its new number
         is_owner = owner[component] == component
         owner[component] = n_left if is_owner else owner[owner[component]]
