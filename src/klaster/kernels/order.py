@@ -11,7 +11,7 @@ from klaster.kernels.threads import run_blocks, run_tasks
 
 Number = TypeVar("Number", np.float64, np.int64)
 
-_TASK_ROWS = 1 << 14
+_TASK_ROWS, _TASK_CELLS = 1 << 14, 1 << 20
 _LAST = 1e308  # the key of a missing value
 
 
@@ -117,7 +117,7 @@ def take_rows(array: NDArray[Number], positions: Ints) -> NDArray[Number]:
     def take(start: int, stop: int) -> None:
         whole.take(positions[start:stop], axis=0, out=out[start:stop], mode="clip")
 
-    run_blocks(take, len(positions), 8 * _TASK_ROWS)
+    run_blocks(take, len(positions), min(8 * _TASK_ROWS, 1 + _TASK_CELLS // max(whole[:1].size, 1)))
     return out
 
 

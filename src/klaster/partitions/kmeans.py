@@ -276,11 +276,13 @@ def _leading_scores(values: Floats, weights: Floats, n_axes: int) -> Floats:
 def _best_seeded_run(
     rows: Assignment, k: int, init: str, n_starts: int, max_iter: int, tol: float, seed: int
 ) -> tuple[Run, Floats]:
-    sample = start_sample(rows.values, rows.weights, k, seed)
+    is_whole = np.count_nonzero(rows.weights) <= sample_size(k)
+    size = _SAMPLE_ROWS_A_CENTRE * k * n_starts  # enough to draw from, where no row is weighed
+    is_drawn = init == "random" and not is_whole and size < sample_size(k)
+    sample = start_sample(rows.values, rows.weights, k, seed, size if is_drawn else None)
     starts = seeded_starts(*sample, k, init, n_starts, seed)
     if k * rows.values.size > _SMALL_WORK or len(starts) == 1:
         return _best_run(rows, starts, max_iter, tol)
-    is_whole = np.count_nonzero(rows.weights) <= sample_size(k)
     every_row = sample if is_whole else distinct_rows(rows.values, rows.weights)
     table, ks = as_tiled(*every_row), np.array([k])
     blocks = run_blocks(

@@ -115,28 +115,29 @@ class Assignment:
         if is_first:  # all rows start in an extra cluster, numbered k
             self._labels, self._due = np.full(n_rows, k, np.uint32), np.zeros(n_rows)
             self._drift, self._sums = np.zeros(k + 1), np.zeros((k + 1, *self.grid.shape))
-            self._tiles: dict[int, Tile] = {}  # by thread
+            # By thread: its tile, and its changes to the sums, which may be split in any way.
+            self._scratch: dict[int, tuple[Tile, Floats]] = {}
         elif np.array_equal(centres, self._centres):
             return
         else:
             self._drift[:k] += _greatest_loss(np.sqrt(np.square(centres - self._centres).sum(1)))
         self._centres = centres.copy()
         targets, quantised = quantise_centres(self._centres, self._origin), self._quantised
-        changes: dict[int, Floats] = {}  # by thread: exact sums may be split in any way
 
         def step(start: int, stop: int) -> None:
-            if (thread := threading.get_ident()) not in changes:
-                changes[thread] = aligned_zeros(self._sums.shape, np.float64)
-            if thread not in self._tiles:
-                self._tiles[thread] = new_tile(targets)
+            if (thread := threading.get_ident()) not in self._scratch:
+                changes = aligned_zeros(self._sums.shape, np.float64)
+                self._scratch[thread] = new_tile(targets), changes
+            tile, changes = self._scratch[thread]
             state = self._drift, self._labels, self._due
-            moves = _search(quantised, targets, *state, start, stop, self._tiles[thread])
-            adding = self.grid, changes[thread], np.zeros(self.grid.shape[1])
+            moves = _search(quantised, targets, *state, start, stop, tile)
+            adding = self.grid, changes, np.zeros(self.grid.shape[1])
             move_rows(self.values, self.weights, self._labels, start, *moves, *adding)
 
         self._each_block(step, "Assigning rows" if is_first else None)
-        for change in changes.values():
-            self._sums += change
+        for _, changes in self._scratch.values():
+            self._sums += changes
+            changes.fill(0)
 
 
 def nearest_centres(values: Floats, centres: Floats) -> tuple[Ints, Floats]:

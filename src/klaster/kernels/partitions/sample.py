@@ -3,9 +3,9 @@
 import numpy as np
 
 from klaster.arrays import Floats, Ints
-from klaster.kernels.jit import kernel
-from klaster.kernels.order import sort_rows
-from klaster.kernels.threads import run_blocks
+from klaster.kernels.jit import kernel, summing
+from klaster.kernels.order import sort_rows, take_rows
+from klaster.kernels.threads import run_blocks, single_threaded_blas
 
 _BLOCK_CELLS = 1 << 19
 
@@ -15,7 +15,7 @@ def distinct_rows(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     order, is_new = sort_rows(values, weights)
     firsts = np.flatnonzero(is_new)
     summed = np.add.reduceat(weights[order], firsts)
-    return values[order[firsts[summed > 0]]], summed[summed > 0]
+    return take_rows(values, order[firsts[summed > 0]]), summed[summed > 0]
 
 
 def summary_rows(values: Floats, weights: Floats, size: int, seed: int) -> tuple[Floats, Floats]:
@@ -50,12 +50,17 @@ def resampled_rows(values: Floats, weights: Floats, size: int, seed: int) -> Flo
 def _keys_and_squares(values: Floats, weights: Floats, direction: Floats) -> tuple[Floats, Floats]:
     """Return each row's place along `direction`, and its squared distance to the mean."""
     n_rows, n_columns = values.shape
-    mean = weights @ values / weights.sum()
+    block = 1 + _BLOCK_CELLS // n_columns
+    with single_threaded_blas():  # its own threads would go on spinning, against ours
+        sums = run_blocks(
+            lambda start, stop: weights[start:stop] @ values[start:stop], n_rows, block
+        )
+    mean = np.sum(sums, axis=0) / weights.sum()
     keys, squares = np.empty(n_rows), np.empty(n_rows)
     run_blocks(
         lambda start, stop: _project(values, direction, mean, start, stop, keys, squares),
         n_rows,
-        1 + _BLOCK_CELLS // n_columns,
+        block,
     )
     return keys, squares
 
@@ -71,11 +76,18 @@ def _project(
     squares: Floats,
 ) -> None:
     for row in range(start, stop):
-        key = square = 0.0
-        for column in range(values.shape[1]):
-            key += values[row, column] * direction[column]
-            square += (values[row, column] - mean[column]) ** 2
-        keys[row], squares[row] = key, square
+        keys[row], squares[row] = _key_and_square(values, row, direction, mean)
+
+
+@summing
+def _key_and_square(
+    values: Floats, row: int, direction: Floats, mean: Floats
+) -> tuple[float, float]:
+    key = square = 0.0
+    for column in range(values.shape[1]):
+        key += values[row, column] * direction[column]
+        square += (values[row, column] - mean[column]) ** 2
+    return key, square
 
 
 def _draw_along(keys: Floats, masses: Floats, size: int, rng: np.random.Generator) -> Ints:

@@ -73,7 +73,8 @@ class ClusterSums:
     def means(self) -> Floats:
         """Each cluster's mean, and zeros for an empty one."""
         sizes = self.sizes
-        means: Floats = self.parts[:, :, :-1].sum(axis=1) / np.where(sizes > 0, sizes, 1)[:, None]
+        totals = reduce(np.add, self.parts.swapaxes(0, 1))
+        means: Floats = totals[:, :-1] / np.where(sizes > 0, sizes, 1)[:, None]
         return means
 
 
