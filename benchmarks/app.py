@@ -37,10 +37,10 @@ def _edits(path):
             while json.loads(get("status"))["task"]:
                 time.sleep(0.005)
 
-        def timed(action, **entries):
+        def timed(page, **entries):
             pairs = [[name, each] for name, texts in entries.items() for each in texts.split("|")]
             start = time.perf_counter()
-            urlopen(Request(address + action, json.dumps(pairs).encode())).close()
+            urlopen(Request(address + page, json.dumps(pairs).encode())).close()
             wait()
             get("runs/1/report")
             return time.perf_counter() - start

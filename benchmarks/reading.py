@@ -11,7 +11,7 @@ import klaster as kl
 from benchmarks.harness import overlapping_groups, race, time_and_peak
 from klaster.tables.reading.source import Form
 
-# Reading may take 1.5 times as long as pandas, which is told the file's form.
+# Reading may take twice as long as pandas, which is told the file's form.
 READ_TARGET = 1 / 2
 
 

@@ -29,6 +29,7 @@ _WRITING = "Writing the files"
 # writes only the page, the results, the rows and a model, needs and leaves no such record.
 _RECORD = ".klaster.json"
 Record = dict[str, tuple[str, str]]
+_UNEDITED = "known by its time"  # in place of a fingerprint
 
 
 def publish(job: Job, file: Path, options: Options, output: Options) -> Document:
@@ -66,7 +67,11 @@ def publish(job: Job, file: Path, options: Options, output: Options) -> Document
             _write(outcome, folder)
             written = outputs_within(folder)
     record = _remove_stale_files(job, folder, earlier, written, inputs)
-    if record.keys() - set(written) or output.given().keys() - {"out", "format"}:
+    if record or output.given().keys() - {"out", "format"}:
+        for name in written:
+            with suppress(OSError):
+                record[name] = job.name, _fingerprint(folder / name)
+        record = dict(sorted(record.items()))
         with atomic_output(folder / _RECORD) as draft:
             draft.write_bytes(json.dumps(record, indent=1).encode())
     else:
@@ -105,7 +110,7 @@ def _earlier_files(job: Job, folder: Path) -> Record:
         first, last = ((folder / name).stat().st_mtime for name in (PAGE, RESULTS))
         tables = (folder / f"{job.rows_file}.{suffix}" for suffix in TABLE_FORMATS)
         return {
-            path.name: (job.name, _fingerprint(path))
+            path.name: (job.name, _UNEDITED)
             for path in tables
             if path.exists() and first <= path.stat().st_mtime <= last
         }
@@ -115,7 +120,7 @@ def _earlier_files(job: Job, folder: Path) -> Record:
 def _remove_stale_files(
     job: Job, folder: Path, earlier: Record, written: list[str], inputs: list[Path]
 ) -> Record:
-    """Remove what earlier runs wrote and this one has outdated. Return the files that are left.
+    """Remove what earlier runs wrote and this one has outdated. Return their files that are left.
 
     Another job's rows and model are not stale: only its report is replaced. A file that was edited,
     or that this run has read, is the user's from then on.
@@ -124,14 +129,12 @@ def _remove_stale_files(
     for path in sorted([*folder.glob("*"), *folder.glob(f"{FIGURES}/*")]):
         name = path.relative_to(folder).as_posix()
         with suppress(KlasterError, OSError):
-            if name in written:
-                record[name] = job.name, _fingerprint(path)
-            elif name in earlier:
+            if name in earlier and name not in written:
                 check_output(path, inputs)
                 writer, mark = earlier[name]
                 if writer != job.name and not name.startswith(("report.", f"{FIGURES}/")):
                     record[name] = writer, mark
-                elif mark == _fingerprint(path):
+                elif mark is _UNEDITED or mark == _fingerprint(path):
                     discard(path)
                     path.parent.rmdir()  # a folder goes with its last figure
     return record

@@ -7,7 +7,8 @@ import numpy as np
 
 from klaster.arrays import Floats, Ints
 from klaster.kernels.cross_products import CrossProducts
-from klaster.kernels.order import value_order
+from klaster.kernels.order import take_rows, value_order
+from klaster.kernels.threads import run_tasks
 from klaster.model.clusters import Cluster, Name
 from klaster.model.drift import Baseline, sample_of
 from klaster.model.model import Model
@@ -58,9 +59,10 @@ def build_model(
     groups = np.maximum(labels - 1, -1)
     sizes = np.bincount(groups[rows.order] + 1, weights[rows.order], k + 1)[1:].astype(float)
 
-    means = metric.centres(matrix[rows.order], groups[rows.order], k, weights[rows.order])
-    picked = rows.picked()
-    sample = matrix[picked], groups[picked]
+    sample = take_rows(matrix, rows.order), groups[rows.order]
+    means = metric.centres(*sample, k, weights[rows.order])
+    if len(picked := rows.picked()) < len(matrix):
+        sample = matrix[picked], groups[picked]
     model = summarised_model(prepared.preparation, rule, method, sizes, means, sample, names)
     return with_baseline(model, prepared.values, weights, rows.order)
 
@@ -184,8 +186,14 @@ def _reaches(metric: FittedMetric, rows: Floats, groups: Ints, centres: Floats) 
     A cluster of few rows, or one whose rows are nearly all the same, has no spread to go by, and
     borrows from the distances of all clusters. Any other does not: a loose one would lend too much.
     """
-    distances = [metric.between(rows[groups == n], centres[n : n + 1]) for n in range(len(centres))]
-    distances = [own[own < np.inf] for own in distances]
+
+    def from_centre(cluster: int) -> Floats:
+        members, centre = np.flatnonzero(groups == cluster), centres[cluster : cluster + 1]
+        blocks = np.array_split(members, len(members) // metric.block_rows(1) + 1)
+        found = np.concatenate([metric.between(rows[block], centre) for block in blocks])
+        return np.asarray(found[found < np.inf])
+
+    distances = run_tasks(from_centre, range(len(centres)))
     pooled, reaches = _fence(np.concatenate(distances)), []
     for own in distances:
         if len(own) < _FEW_ROWS:
