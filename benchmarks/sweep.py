@@ -33,6 +33,7 @@ from benchmarks.harness import seconds
 from klaster.cli.main import build_app
 
 SMALL_ROWS = 300
+STARTS = 10  # klaster's usual number
 _BRIEFLY = 0.2
 
 
@@ -50,8 +51,10 @@ def command(name, form, *options):
         out = table.folder / ("assigned.csv" if name == "assign" else name)
         first = [str(_model(table)[1])] if name == "assign" else []
         arguments = [name, *first, table.file(form), *options, "--out", str(out)]
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            assert not build_app()(arguments, standalone_mode=False), arguments
+        printed = io.StringIO()
+        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+            if build_app()(arguments, standalone_mode=False):
+                raise kl.KlasterError(" ".join(printed.getvalue().split()))
 
     return call, None, lambda table: (table.file(form), name == "assign" and _model(table))
 
@@ -79,11 +82,13 @@ def _genie(table):
 
 
 def _hdbscan(table):
-    return fast_hdbscan.HDBSCAN(min_cluster_size=15).fit(table.values)
+    peer = cluster if table.kind == "wide" else fast_hdbscan  # which is not exact on many columns
+    return peer.HDBSCAN(min_cluster_size=15).fit(table.values)
 
 
 def _fasterpam(table):
-    return kmedoids.fasterpam(metrics.pairwise_distances(table.values), 6, random_state=0)
+    distances = metrics.pairwise_distances(table.values)
+    return [kmedoids.fasterpam(distances, 6, random_state=start) for start in range(STARTS)]
 
 
 def _by_group(table):
@@ -281,7 +286,10 @@ def run():
             for name, (n_rows, *calls) in CALLS.items():
                 if wanted.search(work := f"{name}: {kind}"):
                     tables = table(min(SMALL_ROWS, n_rows)), table(n_rows), table(10 * n_rows)
-                    print(f"{work:<44}{_measure(tables, *calls)}", flush=True)
+                    try:
+                        print(f"{work:<44}{_measure(tables, *calls)}", flush=True)
+                    except kl.KlasterError as error:  # such as HDBSCAN's, where nothing is dense
+                        print(f"{work:<44}refused: {error}", flush=True)
         for made in (_analysis, _model, _ward):
             made.cache_clear()
 
