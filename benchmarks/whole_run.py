@@ -49,7 +49,10 @@ def analyze(path, **environment):
 
 
 def _first(path, **environment):
-    """Run with nothing compiled."""
+    """Run with nothing compiled, and without the page's script, which 0.1.0 keeps by its code."""
+    if source := environment.get("PYTHONPATH"):
+        for script in Path(source).rglob("__pycache__/vega-*.js"):
+            script.unlink()
     with tempfile.TemporaryDirectory() as empty:
         analyze(path, NUMBA_CACHE_DIR=empty, **environment)
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from klaster.jobs.registry import Job
 from klaster.options.choices import TABLE_FORMATS
 from klaster.options.declaring import Options
 from klaster.report.document import Command, Document, Section
+from klaster.report.page.html import vega_bundle
 from klaster.tables.writing.atomic import (
     atomic_output,
     check_output,
@@ -61,7 +63,9 @@ def publish(job: Job, file: Path, options: Options, output: Options) -> Document
 
     scheduler = getattr(options, "scheduler", None)
     with _one_cluster(scheduler, folder / f"{job.rows_file}.{chosen or 'parquet'}"):
-        outcome = job.run(file, options, output)
+        with ThreadPoolExecutor(1) as aside:
+            aside.submit(vega_bundle)  # a second's work, the first time
+            outcome = job.run(file, options, output)
         earlier = _earlier_files(job, folder)
         with output_group(inputs):
             _write(outcome, folder)
