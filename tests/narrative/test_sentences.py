@@ -13,6 +13,7 @@ import klaster as kl
 from klaster.formatting import percent
 from klaster.jobs.options import AnovaOptions, Output
 from klaster.jobs.registry import JOBS
+from klaster.narrative.analysis.common import overall_p
 from klaster.report.document import Cards, Chart, Facts, Table, Text
 from klaster.report.grid import lay_out
 from tests import reference
@@ -232,3 +233,10 @@ def test_a_measure_that_repeats_another_is_named():
     analysis = analyze(table.assign(charge=(0.17 * table["v0"]).round(3)), k=2, method="kmeans")
     assert "counts twice: charge repeats v0." in words(analysis.document)
     assert "counts twice" not in words(run("fixed k").document)
+
+
+def test_few_draws_give_no_bound_that_belies_the_verdict():
+    values = np.random.default_rng(0).normal(size=(120, 2))
+    values[:60] += 8
+    assert overall_p(kl.significance(values, draws=19)) == "p = 0.050"
+    assert overall_p(kl.significance(values, draws=100)) == "p < 0.01"

@@ -10,6 +10,7 @@ import pandas as pd
 from klaster.analysis.findings import Findings, Solution
 from klaster.charts.text import MOST_LABELS, has_names, row_names
 from klaster.evidence.significance import Significance
+from klaster.evidence.verdict.assessment import LEVEL
 from klaster.formatting import p_phrase, series
 from klaster.narrative.blocks import in_words
 from klaster.report.document import Block, ByK, Column, Folded, Style, Table, Text
@@ -49,7 +50,7 @@ def clustered_variables(findings: Findings) -> pd.DataFrame | None:
     """Return the sample's own variables, if scores such as pc_1 or mca_1 stood for some of them."""
     sample, reduction = findings.sample, findings.intake.reduction
     names = list(reduction.loadings.index) if reduction else findings.columns
-    if not names or (set(sample.axes) <= set(names)):
+    if not names or (set(sample.axes.tolist()) <= set(names)):
         return None
     return sample.table[[name for name in names if name in sample.table]]
 
@@ -143,4 +144,5 @@ def stability_word(overlap: float) -> str:
 
 def overall_p(test: Significance) -> str:
     """Write the test's p-value. If no draw came near the data, it is only a bound."""
-    return f"p < {1 / test.draws:.2g}" if test.p_value < 1 / test.draws else p_phrase(test.p_value)
+    bound = 1 / test.draws  # one above the level would seem to deny a significant result
+    return f"p < {bound:.2g}" if test.p_value < bound <= LEVEL else p_phrase(test.p_value)
