@@ -232,7 +232,7 @@ def _cells(profile: "Profile", chosen: Ints, key: ClusterKey, *statistics: str) 
     # Variables differ in their units, so their numbers go as lists, which are not rounded.
     found = profile.summary.statistics(chosen)
     numbers = {name: found[name].ravel().tolist() for name in statistics}
-    extent = profile.overall[["mean", "sd", "min", "max"]].to_numpy(np.float64)[chosen]
+    extent = profile.overall.iloc[chosen][["mean", "sd", "min", "max"]].to_numpy(np.float64)
     forms = np.array([_number_form(mean, sd, max(-low, high)) for mean, sd, low, high in extent])
     cluster = np.array(key.numbers)[place]
     return ChartData(

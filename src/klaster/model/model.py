@@ -273,9 +273,10 @@ class Model:
         """Write the model as plain JSON."""
         record = {"format": FORMAT, "klaster": __version__} | to_record(self)
         compact = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-        lines = (f'"{name}":{compact.encode(part)}' for name, part in record.items())
-        with atomic_output(path) as draft:
-            draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8", newline="")
+        with atomic_output(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            for place, (name, part) in enumerate(record.items()):
+                file.writelines([",\n" if place else "{\n", f'"{name}":', compact.encode(part)])
+            file.write("\n}\n")
 
     def _filled(self, values: Floats) -> Floats:
         """Take each row's missing values from the centre that its others are nearest to."""

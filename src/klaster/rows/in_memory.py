@@ -101,16 +101,18 @@ class RowsInMemory:
         if least_chance:
             chances = np.clip(np.concatenate(self.map(least_chance)), chances, 1)
         taken, prepared = np.flatnonzero(draws < chances), self.prepared
+        is_whole = len(taken) == n_rows
+        rows = slice(None) if is_whole else taken  # which copies nothing
         return Sample(
             taken,
             self.space.rows[taken],
-            self.points[taken],
+            self.points[rows],
             self.axes,
             self.weights[taken],
             self.cases.frequencies[taken],
             self._table_reader(taken),
-            self.space.take(taken),
-            prepared.preparation.completed(prepared.values[taken]) if prepared else None,
+            self.space if is_whole else self.space.take(taken),
+            prepared.preparation.completed(prepared.values[rows]) if prepared else None,
             1 / chances[taken],
             is_typical[taken],
         )

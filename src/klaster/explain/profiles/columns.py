@@ -132,9 +132,12 @@ def draw_sample(table: pd.DataFrame, codes: Ints, weights: Floats, seed: int) ->
     return ProfileSample(columns, codes[rows], weights[rows] / chances[codes[rows]], is_partial)
 
 
-def quantiles(sample: ProfileSample, cases: Floats, shares: Floats) -> Floats:
-    """Return shares x clusters x measures, interpolated as NumPy does among the `cases` of each."""
+def quantiles(
+    sample: ProfileSample, measures: Ints | slice, cases: Floats, shares: Floats
+) -> Floats:
+    """Return shares x clusters x `measures`, interpolated as NumPy does among their `cases`."""
     columns, orders = sample.columns.sorted_measures
+    columns, orders = columns[measures], orders[measures]
     found = np.empty((*cases.T.shape, len(shares)))
     for start in range(0, len(columns), _BLOCK_COLUMNS):
         block = slice(start, start + _BLOCK_COLUMNS)

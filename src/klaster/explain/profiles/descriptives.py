@@ -86,27 +86,31 @@ def profile_sums(
 
 @dataclass(frozen=True)
 class MeasureSummary:
-    """What the statistics of groups x measures follow from, in a third of their space.
+    """What the statistics of groups x measures follow from, in a fraction of their space.
 
-    `quantiles` come from the sample, and `whole` has the statistics of all the groups as one.
+    Quantiles come from the `sample`, and `whole` has the statistics of all the groups as one.
     """
 
     sums: CaseMoments
-    quantiles: Floats
+    sample: ProfileSample
     whole: dict[str, Floats]
 
     @classmethod
     def of(cls, sums: CaseMoments, sample: ProfileSample) -> "MeasureSummary":
-        """Add the sample's quantiles to the sums of all rows."""
-        shares, pooled = np.array([*_QUANTILES.values()]), sums.pooled()
+        """Put a sample beside the sums of all rows."""
         as_one = replace(sample, codes=np.minimum(sample.codes, 0))
-        whole = _describe(pooled, quantiles(as_one, pooled.cases, shares))
-        return cls(sums, quantiles(sample, sums.cases, shares), whole)
+        return cls(sums, sample, _describe(sums.pooled(), as_one, slice(None)))
+
+    def comparisons(self) -> dict[str, Floats]:
+        """Return the `statistics` that follow from the sums, with no pass over the sample."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            each = mean_intervals(self.sums)
+        return each | _compare_with_whole(self.sums, each, self.whole)
 
     def statistics(self, measures: Ints | slice = slice(None)) -> dict[str, Floats]:
         """Return each column of `Profile.measures` as groups x the `measures` at these places."""
         sums = self.sums.select(measures)
-        each = _describe(sums, self.quantiles[..., measures])
+        each = _describe(sums, self.sample, measures)
         whole = {name: values[:, measures] for name, values in self.whole.items()}
         return each | _compare_with_whole(sums, each, whole)
 
@@ -117,7 +121,10 @@ class MeasureSummary:
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # an undefined statistic is NaN
-def _describe(summary: CaseMoments, found: Floats) -> dict[str, Floats]:
+def _describe(
+    summary: CaseMoments, sample: ProfileSample, measures: Ints | slice
+) -> dict[str, Floats]:
+    found = quantiles(sample, measures, summary.cases, np.array([*_QUANTILES.values()]))
     low, high = np.where(summary.cases > 0, [summary.weighted.low, summary.weighted.high], np.nan)
     spread = {"min": low, **dict(zip(_QUANTILES, found, strict=True)), "max": high}
     return mean_intervals(summary) | spread

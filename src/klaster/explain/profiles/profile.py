@@ -95,7 +95,7 @@ class Profile:
         The columns are `variable`, `category` (None for a measure), the cluster's mean or share
         (`value`), the `overall` one, `z`, `v_test` and `strength`.
         """
-        measures = self.summary.statistics()
+        measures = self.summary.comparisons()
         return _rank_contrasts(measures, self.overall.index, self.categories, self.clusters.index)
 
 
@@ -166,7 +166,7 @@ def profile_from(
     clusters, kinds = names.rename("cluster"), sample.columns.kinds
     variables = pd.Index(kinds.measures, dtype=object, name="variable")
     of_measures = MeasureSummary.of(sums.moments, sample)
-    measures, categories = of_measures.statistics(), category_table(sums.counts, clusters)
+    measures, categories = of_measures.comparisons(), category_table(sums.counts, clusters)
     contrasts = _rank_contrasts(measures, variables, categories, clusters)
     allowed = sample.columns.ordered if clustered_on is None else clustered_on
     usable = contrasts[contrasts["variable"].isin(list(allowed))]
@@ -247,17 +247,18 @@ def _rank_contrasts(
 
 def _traits(contrasts: pd.DataFrame) -> pd.DataFrame:
     """Grade the contrasts that are both clear and large, and keep each cluster's first few."""
-    z, share = contrasts["z"], contrasts["value"]
+    z, rise = contrasts["z"], contrasts["value"] - contrasts["overall"]
+    is_large = np.where(z.notna(), z.abs() >= _LEAST_Z, rise >= _LEAST_RISE_IN_SHARE)
+    marked = contrasts[is_large & (contrasts["v_test"].abs() >= _LEAST_V_TEST)]
+    kept = marked.groupby(level="cluster", sort=False).head(_MOST_TRAITS)
+    z, share = kept["z"], kept["value"]
     grades = {
         "very_high": z >= _VERY_Z,
-        "high": z >= _LEAST_Z,
+        "high": z > 0,
         "very_low": z <= -_VERY_Z,
-        "low": z <= -_LEAST_Z,
-        "": z.notna() | (share - contrasts["overall"] < _LEAST_RISE_IN_SHARE),
+        "low": z < 0,
         "always": share == 1,
         "mostly": share > 0.5,
     }
     traits = np.select(list(grades.values()), list(grades), "often")
-    is_marked = (traits != "") & (contrasts["v_test"].abs() >= _LEAST_V_TEST)
-    table = contrasts[["variable", "category"]].assign(trait=traits)[is_marked]
-    return table.groupby(level="cluster", sort=False).head(_MOST_TRAITS)
+    return kept[["variable", "category"]].assign(trait=traits)

@@ -77,7 +77,8 @@ def _strings(column: pd.Series) -> pa.Array:
     cells = pa.array(column)
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
-    return cells.cast(pa.string()).fill_null("")
+    cells = cells.cast(pa.string())
+    return cells.fill_null("") if cells.null_count else cells
 
 
 def _quoted(cells: pa.Array, separator: str) -> pa.Array:
