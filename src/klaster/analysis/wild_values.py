@@ -40,10 +40,11 @@ class Rescaling:
             return None
         whole, typical = sums.pooled(), _typical_rows(sample.points, sample, seed)
         ends = np.vstack([whole.low, whole.high, sample.points.min(0), sample.points.max(0)])
-        has_wild = Fences.of(typical).is_wild(ends).any()
+        fences = Fences.of(typical)
+        has_wild = fences.is_wild(ends).any()
         if not has_wild and np.array_equal(with_short_sides_lengthened(ends, typical), ends):
             return None
-        factors = widenings(ends, typical)
+        factors = widenings(ends, typical, fences)
         return cls(factors, typical * factors)
 
     def apply(self, points: Floats) -> Floats:

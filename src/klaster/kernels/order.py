@@ -121,6 +121,18 @@ def take_rows(array: NDArray[Number], positions: Ints) -> NDArray[Number]:
     return out
 
 
+def sorted_columns(values: Floats) -> Floats:
+    """Return columns x rows: each column's values in rising order, sorted on all threads."""
+    out = np.empty(values.T.shape)
+
+    def sort(start: int, stop: int) -> None:
+        out[start:stop] = values.T[start:stop]
+        out[start:stop].sort()
+
+    run_blocks(sort, len(out), 1 + 8 * _TASK_ROWS // max(len(values), 1))
+    return out
+
+
 def multiply_rows(values: Floats, matrix: Floats) -> Floats:
     """Return ``values @ matrix``, with equal results for equal rows wherever they stand.
 

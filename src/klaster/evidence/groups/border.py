@@ -14,7 +14,7 @@ from klaster.evidence.groups.cloud import Cloud, nearest_rows
 _STRETCHES = np.array([2, 3, 4, 6, 8, 10])[:, None] / 16
 # Where a stretch that spans the border starts, and where those beside it do, in its own lengths.
 _STARTS = -np.arange(1, 6) / 6
-_BESIDE = np.array([1, 1.5, 2, 3])
+_SHIFTS = np.array([0, 1, 1.5, 2, 3, -1, -1.5, -2, -3])[:, None, None]
 # The widths of the slabs tried across one column, as shares of the way between the medians.
 _SLABS = 1 / np.array([2, 4, 8, 16])[:, None]
 # A link's length at a border is taken from at least this many of the nearest rows on each side.
@@ -59,7 +59,7 @@ class Walk:
 
     def valleys(self, starts: Floats, lengths: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each stretch's valley, its log likelihood ratio, and the rows compared."""
-        lows = starts + np.r_[0, _BESIDE, -_BESIDE][:, None, None] * lengths
+        lows = starts + _SHIFTS * lengths
         counts = np.subtract(*self.passed[np.searchsorted(self.places, [lows + lengths, lows])])
         floor, peak = counts[0], counts[1:].reshape(2, -1, *lows.shape[1:]).max(axis=1).min(axis=0)
         peak = np.maximum(peak, floor) + 1e-9
@@ -281,14 +281,13 @@ def _take_turns(cloud: Cloud, first: Ints, second: Ints) -> bool:
     orders, n_rows = columns.argsort(axis=0), len(columns)
     turns = np.diff(orders < len(first), axis=0)
     by_chance = 2 * len(first) * len(second) / n_rows
-    for place in np.flatnonzero(turns.sum(axis=0) <= thresholds.TURNS * by_chance).tolist():
+    shares = [1 - thresholds.OWN_SIDE, thresholds.OWN_SIDE]
+    ends = np.array([np.quantile(cloud.columns[own], shares, axis=0) for own in (first, second)])
+    do_overlap = ends[:, 0].max(axis=0) < ends[:, 1].min(axis=0)  # or else they meet only once
+    for place in np.flatnonzero(do_overlap & (turns.sum(axis=0) <= thresholds.TURNS * by_chance)):
         at, ordered = np.flatnonzero(turns[:, place]), columns[orders[:, place]]
-        shares = [1 - thresholds.OWN_SIDE, thresholds.OWN_SIDE]
-        ends = np.array([np.quantile(cloud.columns[own, place], shares) for own in (first, second)])
-        if ends[:, 0].max() >= ends[:, 1].min():  # they meet only once
-            continue
         steps, others = np.diff(ordered[:, place]), np.delete(ordered, place, axis=1)
-        has_void = steps[at].max() > thresholds.GAP_EVIDENCE * steps.mean()
+        has_void = steps[at].max() > thresholds.VOID_STEPS * steps.mean()
         roughness = np.square(np.diff(others, axis=0)).mean(axis=0).sum() / 2
         if not has_void and roughness < thresholds.ROUGHNESS * others.var(axis=0).sum():
             return True
@@ -298,7 +297,8 @@ def _take_turns(cloud: Cloud, first: Ints, second: Ints) -> bool:
 def _curves_along(columns: Floats, place: int) -> bool:
     """Say whether the other columns follow one column along a curve, more than along a line."""
     ranks = columns[:, place].argsort().argsort() / len(columns) - 0.5
-    basis = np.linalg.qr(np.c_[np.ones(len(ranks)), columns[:, place], ranks**2, ranks**3])[0]
+    terms = np.ones(len(ranks)), columns[:, place], ranks**2, ranks**2 * ranks
+    basis = np.linalg.qr(np.column_stack(terms))[0]
     others = np.delete(columns - columns.mean(axis=0), place, axis=1)
     explained = np.square(basis.T @ others).sum(axis=1)
     off_line = np.square(others).sum() - explained[1]

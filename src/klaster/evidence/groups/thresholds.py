@@ -54,6 +54,8 @@ SLICE_EVIDENCE = 2.0
 TURNS = 0.4
 # ...and are one wave if a row's neighbour on it leaves at most this share of the rest unexplained.
 ROUGHNESS = 0.5
+# Among evenly scattered rows, one step in a thousand is so many times as long as their mean.
+VOID_STEPS = 7.0
 
 # Steps
 # A rating scale has at most 11 points. Gaps between so few values are the scale's own.

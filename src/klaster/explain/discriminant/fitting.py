@@ -44,9 +44,10 @@ class GroupSizes:
     @classmethod
     def of(cls, codes: Ints, cases: CaseWeights, n_groups: int) -> "GroupSizes":
         """Add up the rows that have a group."""
-        cubes = cases.squares * cases.sampling_weights
-        parts = cases.frequencies, cases.weights, cases.squares, cubes
-        sums = (np.bincount(codes + 1, part, n_groups + 1)[1:] for part in parts)
+        sampling, places = cases.sampling_weights, codes + 1
+        squares = cases.weights * sampling
+        parts = cases.frequencies, cases.weights, squares, squares * sampling
+        sums = run_tasks(lambda part: np.bincount(places, part, n_groups + 1)[1:], parts)
         return cls(*(each.astype(np.float64) for each in sums))
 
     @property

@@ -15,6 +15,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from klaster.arrays import Flags, Floats
+from klaster.kernels.moments import moments
+from klaster.kernels.order import sorted_columns
 
 # A column's length is this quantile of its tame values' distances from the median.
 _INNER_SHARE = 0.9
@@ -46,15 +48,16 @@ class Fences:
     @classmethod
     def of(cls, sample: Floats) -> "Fences":
         """Fit a sample of rows. Values at the median do not count: a column may be mostly zeros."""
-        columns = np.sort(sample.T.copy())
-        medians = columns[:, len(sample) // 2]
-        distances = np.sort(np.abs(columns - medians[:, None]))
+        columns = sorted_columns(sample)
+        medians = columns[:, len(sample) // 2].copy()
+        columns -= medians[:, None]
+        distances = sorted_columns(np.abs(columns, out=columns).T)
         n_off = np.count_nonzero(distances, axis=1)
         # The fence moves outwards until it takes in no more values, so those beyond have no say.
         n_outside = ((1 - _SURELY_TAME) * n_off).astype(np.int64)
         while True:
             n_outer = n_outside + np.rint((1 - _INNER_SHARE) * (n_off - n_outside)).astype(np.int64)
-            reaches = _FENCE * distances[np.arange(len(columns)), len(sample) - 1 - n_outer]
+            reaches = _FENCE * distances[np.arange(len(medians)), len(sample) - 1 - n_outer]
             is_wild = distances > reaches[:, None]
             if np.array_equal(n_wild := is_wild.sum(axis=1), n_outside):
                 break
@@ -82,14 +85,15 @@ class Fences:
         return pulled
 
 
-def widenings(values: Floats, sample: Floats) -> Floats:
+def widenings(values: Floats, sample: Floats, fences: Fences) -> Floats:
     """Return the factor by which to widen each column that wild values squeezed as it was scaled.
 
     Its other values get the spread that is usual for the columns. No column is narrowed, and none
     is widened by more than its wild values can have cost it: one that was never scaled stays.
+    The `fences` are those of the `sample`.
     """
-    fences = Fences.of(sample)
-    farthest = np.abs([values.min(axis=0), values.max(axis=0)] - fences.medians).max(axis=0)
+    extent = moments(values)
+    farthest = np.abs(np.vstack([extent.low, extent.high]) - fences.medians).max(axis=0)
     has_wild = farthest > fences.reaches
     if not has_wild.any():
         return np.ones(len(has_wild))
@@ -109,7 +113,7 @@ def with_short_sides_lengthened(values: Floats, sample: Floats) -> Floats:
     Past the end of the short side, one length of it counts as much as one of the long side.
     """
     lengthened = values
-    for place, column in enumerate(np.sort(sample.T.copy())):
+    for place, column in enumerate(sorted_columns(sample)):
         median = column[len(column) // 2]
         sides = median - column[column < median], column[column > median] - median
         if min(map(len, sides)) < _LEAST_ROWS_A_SIDE:
@@ -143,7 +147,7 @@ class Tails:
             return None
         z = -ndtri(np.clip(_ROWS_BEYOND / len(deviations), *_SHARES_BEYOND))
         places = (ndtr([-z, z, -z / 2, z / 2]) * len(deviations)).astype(np.int64)
-        quantiles = np.sort(deviations.T.copy())[:, places].T
+        quantiles = sorted_columns(deviations)[:, places].T
         outer, inner = np.maximum(quantiles.reshape(2, 2, -1) * [[-1], [1]], 0)
         with np.errstate(divide="ignore", invalid="ignore"):
             bends = np.minimum(np.log(outer / inner - 1) / (z / 2), _MOST_BEND)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from klaster.arrays import Floats, Ints
+from klaster.kernels.order import sorted_columns
 from klaster.trees.linkage import linkage
 
 # Rings are sought only among the highest scores, since their tree takes quadratic time.
@@ -28,7 +29,7 @@ def rings(values: Floats, distances: Floats, sample: Floats, n_rows: int) -> Int
     the usual rows, has a gap around it, and is no mere heap of common values. `sample` stands
     for all the table's `n_rows`.
     """
-    found, columns = np.zeros(len(values), np.int64), np.sort(sample.T.copy())
+    found, columns = np.zeros(len(values), np.int64), sorted_columns(sample)
     for rows, link, gap in _tight_branches(values):
         if link > _CLOSE * distances[rows].min():
             continue

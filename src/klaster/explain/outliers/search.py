@@ -92,13 +92,14 @@ def outliers(
     top = n_rows if top is None else as_count("top", top)
     cases, seed = case_weights(weights, frequencies, n_rows), as_count("seed", seed, 0)
     sample = _sample(values, cases, seed)
-    factors = widenings(values, sample)
+    fences = Fences.of(sample)
+    factors = widenings(values, sample, fences)
     if (factors > 1).any():
         values, sample = values * factors, sample * factors
-    values = with_short_sides_lengthened(values, sample)
-    fences = None
-    if labels is None:
         fences = Fences.of(sample)
+    values = with_short_sides_lengthened(values, sample)
+    are_given = labels is not None
+    if labels is None:
         labels = _find_clusters(values, sample, fences, k, cases.weights, seed)
     elif k is not None:
         raise KlasterError(f"Give either the rows' clusters, or {option('k')} to have them found.")
@@ -110,7 +111,7 @@ def outliers(
     if min_size is None:  # either way, the largest cluster is never tiny
         ring_size = min(_RING_ROWS, _RING_SHARE * sizes.sum(), sizes.max())
         is_tiny = tiny_clusters(sizes) | (sizes < ring_size)
-        if fences and np.isfinite(fences.gaps).any():
+        if not are_given and np.isfinite(fences.gaps).any():
             detached = np.bincount(codes, cases.frequencies * fences.has_detached(values))
             is_remote = 2 * detached > sizes
             if sizes[is_remote].sum() < min(NEVER_TINY_SHARE * sizes.sum(), sizes.max()):

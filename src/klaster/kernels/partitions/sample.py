@@ -4,6 +4,7 @@ import numpy as np
 
 from klaster.arrays import Floats, Ints
 from klaster.kernels.jit import kernel, summing
+from klaster.kernels.moments import moments
 from klaster.kernels.order import sort_rows, take_rows
 from klaster.kernels.threads import run_blocks, single_threaded_blas
 
@@ -39,7 +40,8 @@ def summary_rows(values: Floats, weights: Floats, size: int, seed: int) -> tuple
 def resampled_rows(values: Floats, weights: Floats, size: int, seed: int) -> Floats:
     """Return `size` rows in value order, each as often as its share of the weight asks."""
     rng = np.random.default_rng(seed)
-    ranges = np.ptp(values, axis=0)  # so that the columns' units do not change the draw
+    extent = moments(values)
+    ranges = extent.high[0] - extent.low[0]  # so that the columns' units do not change the draw
     direction = rng.normal(size=len(ranges)) / np.where(ranges > 0, ranges, np.inf)
     drawn = values[
         _draw_along(_keys_and_squares(values, weights, direction)[0], weights, size, rng)

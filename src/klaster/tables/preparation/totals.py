@@ -59,7 +59,7 @@ def find_totals(table: pd.DataFrame, variables: Sequence[Variable], values: Floa
     ):
         is_total[_sum_or_mean_of_all(values[:, measures], is_named=False)] = True
     places = np.flatnonzero(is_total)
-    return pd.Series("" if names is None else names.to_numpy()[places], places, dtype="str")
+    return pd.Series("" if names is None else names.take(places).to_numpy(), places, dtype="str")
 
 
 def _row_names(table: pd.DataFrame, variables: Sequence[Variable]) -> pd.Series | None:
