@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from klaster.explain.maps.classical import principal_coordinates
 from klaster.kernels.threads import single_threaded_blas
 from klaster.metrics.space import MetricOptions, Space, as_space, prepared_space
 from klaster.tables.inputs import as_frame
+from klaster.tables.preparation.coordinates import for_any_answers
 from klaster.tables.preparation.fitted import Preparation, transformed
 
 _LANDMARKS = 300  # few, since each null draw needs its own principal coordinates
@@ -109,9 +109,11 @@ def prepared_original(preparation: Preparation, values: Floats) -> Original:
     factors = [step.weight**0.5 / step.spread for step in preparation.scalings]
     scaled = transformed(values, preparation.scalings) * factors
     table = pd.DataFrame(values, copy=False)
-    return Original(table, partial(_as_clustered, preparation), scaled, tuple(categories))
+    apply = for_any_answers(preparation, len(values))
 
+    def as_clustered(rows: pd.DataFrame) -> Floats | Space:
+        matrix = apply(np.ascontiguousarray(rows.astype(np.float64)))
+        is_plain = preparation.metric == "euclidean" and preparation.projection is not None
+        return matrix if is_plain else prepared_space(preparation, matrix)
 
-def _as_clustered(preparation: Preparation, table: pd.DataFrame) -> Space:
-    values = np.ascontiguousarray(table.astype(np.float64))
-    return prepared_space(preparation, preparation.apply(values))
+    return Original(table, as_clustered, scaled, tuple(categories))

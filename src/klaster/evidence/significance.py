@@ -237,9 +237,10 @@ def _shuffled(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
     Missing values stay where they are, so that every distance stays defined.
     """
-    orders = np.tile(np.arange(len(table)), (table.shape[1], 1))
-    for order, is_known in zip(orders, table.notna().to_numpy().T, strict=True):
-        order[is_known] = rng.permutation(order[is_known])
+    is_missing = table.isna().to_numpy().T
+    sources = (rng.random(is_missing.shape) + is_missing).argsort()  # the missing cells come last
+    orders = np.empty_like(sources)
+    np.put_along_axis(orders, is_missing.argsort(kind="stable"), sources, 1)
     if (table.dtypes == np.float64).all():
         return pd.DataFrame(np.take_along_axis(table.to_numpy(), orders.T, 0), None, table.columns)
     arrays = {place: table.iloc[:, place].array.take(order) for place, order in enumerate(orders)}

@@ -12,6 +12,7 @@ from klaster.kernels.threads import run_blocks, run_tasks
 Number = TypeVar("Number", np.float64, np.int64)
 
 _TASK_ROWS, _TASK_CELLS = 1 << 14, 1 << 20
+_CACHED_CELLS = 1 << 15  # a band of a matrix that stays in the cache while all the rows pass
 _LAST = 1e308  # the key of a missing value
 
 
@@ -145,12 +146,15 @@ def multiply_rows(values: Floats, matrix: Floats) -> Floats:
 
 @kernel
 def _multiply(values: Floats, matrix: Floats, out: Floats) -> None:
-    for row in range(values.shape[0]):
-        for inner in range(values.shape[1]):
-            value = values[row, inner]
-            if value != 0:  # most indicators of categories are
-                for column in range(matrix.shape[1]):
-                    out[row, column] += value * matrix[inner, column]
+    n_inner, n_columns = matrix.shape
+    band = 1 + _CACHED_CELLS // (n_columns + 1)
+    for first in range(0, n_inner, band):
+        for row in range(values.shape[0]):
+            for inner in range(first, min(first + band, n_inner)):
+                value = values[row, inner]
+                if value != 0:  # most indicators of categories are
+                    for column in range(n_columns):
+                        out[row, column] += value * matrix[inner, column]
 
 
 def largest_first(sizes: Floats, centres: Floats) -> Ints:

@@ -180,8 +180,14 @@ def _by_measures(
         other_judge, other_found = examine(other)
         if candidates.is_clearly_better(other_found.groups, found.groups):
             view, judge, found = other, other_judge, other_found
-    found, matrix = candidates.with_mixtures(judge, found), view.apply(sample)
+    return _chosen(candidates.with_mixtures(judge, found), view, rows, sample, weights, seed)
 
+
+def _chosen(
+    found: Candidate, view: View, rows: Ints, sample: Floats, weights: Floats, seed: int
+) -> Choice:
+    """Return the clusters that were found, as Ward's if they are the same; or else segments."""
+    matrix = view.apply(sample)
     # Spreading the steps may have parted equal rows.
     order, is_new = sort_rows(matrix)
     equal = (is_new.cumsum() - 1)[order.argsort()]
@@ -217,7 +223,7 @@ def _holds_nothing(choice: Choice) -> bool:
 def _by_categories(
     view: View, rows: Ints, sample: Floats, weights: Floats, seed: int, fallback: Choice | None
 ) -> Choice:
-    """Return latent classes, or the `fallback` if one class will do."""
+    """Return latent classes or separate groups, or the `fallback` if one class will do."""
     codes = sample[:, view.places]
     table, fits = pd.DataFrame(codes).add_prefix("v").astype("category"), []
     for k in range(1, len(table.drop_duplicates()) + 1):
@@ -234,25 +240,17 @@ def _by_categories(
     if min(fits, key=lambda fit: fit.bic).k == 1:
         best = fits[0]
     labels = np.unique(best.labels, return_inverse=True)[1]
-    one_group = Groups(np.zeros(len(rows), np.int64), {})
-    if labels.max() == 0:
-        if fallback:
-            return fallback
-        labels, segments = candidates.segments(view.apply(sample), weights, seed)
-        return Choice(
-            view,
-            "kmeans",
-            Reason.SEGMENTS,
-            rows,
-            weights,
-            labels,
-            one_group,
-            sample,
-            None,
-            segments,
-        )
     judge = Judge(make_cloud(category_scores(codes), weights, seed))
     groups = judge.groups(labels)
+    if codes.shape[1] > thresholds.MOST_AXES:
+        # A class of so many items has more parameters than a plain gap can pay for. Their leading
+        # axes are as smooth as measures, so the search for gaps serves here too.
+        found = candidates.separate_groups(judge)
+        if found.groups.count > labels.max() + 1:
+            return _chosen(found, view, rows, sample, weights, seed)
+    if labels.max() == 0:
+        one_cluster = Candidate("latent_class", labels, groups)
+        return fallback or _chosen(one_cluster, view, rows, sample, weights, seed)
     if groups.count > 1:  # classes without even a dip between them are shades of one group
         labels = judge.groups(labels, dips_suffice=True).labels
     return Choice(view, "latent_class", Reason.CLASSES, rows, weights, labels, groups, sample, best)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -166,8 +167,12 @@ def _compare_with_whole(
 @np.errstate(divide="ignore", invalid="ignore")
 def category_table(counts: dict[Hashable, pd.DataFrame], clusters: pd.Index) -> pd.DataFrame:
     """Return each category's count, shares and v-test in each cluster."""
-    seen = {name: table[table.any(axis=1)] for name, table in counts.items()}
-    blocks = [table.to_numpy() for table in seen.values()]
+    blocks, seen = [], []
+    for name, table in counts.items():
+        cells = table.to_numpy()
+        is_seen = cells.any(axis=1)
+        blocks.append(cells[is_seen])
+        seen += [(name, level) for level in compress(table.index, is_seen)]
     nothing = [np.empty((0, 3 * len(clusters)))]
     both, both_squares, cases = np.split(np.vstack(nothing + blocks).T, 3)
     # A row whose category is missing counts in neither margin of that column.
@@ -188,12 +193,7 @@ def category_table(counts: dict[Hashable, pd.DataFrame], clusters: pd.Index) -> 
         * hypergeometric_z(*(scale * each for each in (both, in_cluster, in_category, total))),
         "strength": strength,
     }
-    places = [
-        (cluster, name, level)
-        for cluster in clusters
-        for name, table in seen.items()
-        for level in table.index
-    ]
+    places = [(cluster, *each) for cluster in clusters for each in seen]
     index = pd.MultiIndex.from_tuples(places, names=["cluster", "variable", "category"])
     return long_table(statistics, index)
 

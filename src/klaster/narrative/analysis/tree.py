@@ -1,6 +1,6 @@
 """The tree, its cut and its merges."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,8 @@ from klaster.trees.tree import Tree
 _MOST_MERGES = 2000
 _MOST_GROUPS = 20  # more colours cannot be told apart in a strip
 
+_HeatMap = Callable[[Solution, int | None], Chart]
+
 
 def tree_blocks(findings: Findings) -> Iterator[Block]:
     """Show the tree, if the method makes one."""
@@ -40,7 +42,8 @@ def tree_blocks(findings: Findings) -> Iterator[Block]:
     if findings.shown_branch:
         yield _branch(findings, tree, findings.shown_branch)
     tips = outline(tree).tip_of_leaf[findings.sample_leaves]
-    yield by_k(findings, partial(_cut, tree, ChartData(row=np.arange(len(tips)), tip=tips)))
+    places = ChartData(row=np.arange(len(tips)), tip=tips)
+    yield by_k(findings, partial(_cut, tree, places, _heat_maps(findings, tree)))
     if (
         tree.has_telling_heights
         and findings.cophenetic is not None
@@ -55,7 +58,9 @@ def tree_blocks(findings: Findings) -> Iterator[Block]:
     yield Folded("Schedule of merges", [_schedule(tree, findings.is_tree_cut)])
 
 
-def _cut(tree: Tree, places: ChartData, findings: Findings, solution: Solution) -> Iterator[Block]:
+def _cut(
+    tree: Tree, places: ChartData, heat_map: _HeatMap | None, findings: Findings, solution: Solution
+) -> Iterator[Block]:
     settings = findings.settings
     is_chosen = solution.k == findings.k
     height = settings.height if is_chosen else None
@@ -75,27 +80,35 @@ def _cut(tree: Tree, places: ChartData, findings: Findings, solution: Solution) 
         )
     cut = " The dashed line is the cut." if (k or 1) > 1 or height is not None else ""
     yield Chart("dendrogram", "Dendrogram", spec, reading + cut)
-    if solution.profile is not None and findings.intake.metric == "euclidean":
-        yield Folded("Heat map", [_heat_map(findings, solution, tree, k)])
+    if heat_map:
+        yield Folded("Heat map", [heat_map(solution, k)])
 
 
-def _heat_map(findings: Findings, solution: Solution, tree: Tree, k: int | None) -> Chart:
+def _heat_maps(findings: Findings, tree: Tree) -> _HeatMap | None:
+    """Return what draws the rows in the tree's order, for a solution and the k of its cut."""
+    if findings.solution.profile is None or findings.intake.metric != "euclidean":
+        return None
     values, variables = findings.sample.frame, clustered_variables(findings)
     reading = "The values as they were clustered: red is above the mean, and blue below it."
     if variables is not None:
-        values = pd.get_dummies(variables, prefix_sep=": ", dtype=float)
+        values = pd.get_dummies(variables, prefix_sep=": ", dtype=float).copy()  # as one block
         reading = "Red is above a variable's mean, or having a category, and blue is the opposite."
-    spec = charts.heatmap.spec(
-        values,
-        tree,
-        k,
-        labels=solution.leaf_labels,
-        names=solution.names,
-        leaves=findings.sample_leaves,
-        groups=_known_groups(findings),
-        titles=findings.intake.variable_labels,
-    )
-    return Chart("heatmap", "The rows in the tree's order", spec, reading)
+    groups = _known_groups(findings)
+
+    def heat_map(solution: Solution, k: int | None) -> Chart:
+        spec = charts.heatmap.spec(
+            values,
+            tree,
+            k,
+            labels=solution.leaf_labels,
+            names=solution.names,
+            leaves=findings.sample_leaves,
+            groups=groups,
+            titles=findings.intake.variable_labels,
+        )
+        return Chart("heatmap", "The rows in the tree's order", spec, reading)
+
+    return heat_map
 
 
 def _known_groups(findings: Findings) -> pd.Series | None:
@@ -104,9 +117,9 @@ def _known_groups(findings: Findings) -> pd.Series | None:
     if profile is None or profile.categories.empty:
         return None
     strengths = (profile.categories["strength"] ** 2).groupby(level="variable", sort=False)
-    table = findings.sample.table
+    table, clustered = findings.sample.table, set(findings.columns)
     for name in strengths.sum().sort_values(ascending=False, kind="stable").index:
-        if name in table and name not in findings.columns and table[name].nunique() <= _MOST_GROUPS:
+        if name in table and name not in clustered and table[name].nunique() <= _MOST_GROUPS:
             return table[name].astype("category")
     return None
 

@@ -1,6 +1,6 @@
 """The linear last steps: scores for categories, centred rows, and whitening."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -40,24 +40,36 @@ def with_scores(preparation: Preparation, summary: Scatter) -> Preparation:
     See Greenacre (2017), Correspondence Analysis in Practice, and Pagès (2004), Analyse
     factorielle de données mixtes.
     """
-    count, mean = summary.weight[0], summary.mean[0]
-    factors: list[float] = []
-    for step in preparation.scalings:
-        shares = mean[len(factors) :][: len(step.variable.levels)]
-        if step.variable.kind == "category":
-            inverse = step.weight * max(count - 1, 1) / count / np.maximum(shares, LEAST_SHARE)
-            factors.extend(np.sqrt(inverse))
-        else:
-            factors.append(1.0)
-    products = summary.within.divided(1 / np.array(factors))
+    mean = summary.mean[0]
+    factors = _coded_factors(preparation, mean, summary.weight[0])
+    products = summary.within.divided(1 / factors)
     # The rank comes from the correlations, since an unscaled measure can dwarf the categories.
     rank = np.sum(products.divided(_lengths(products)).eigenvalues() > _NEGLIGIBLE_VARIANCE)
     axes = products.eigen()[1][:, : max(rank, 1)]
-    matrix, back = np.array(factors)[:, None] * axes, axes.T / factors
+    matrix, back = factors[:, None] * axes, axes.T / factors
     is_mixed = any(variable.kind != "category" for variable in preparation.variables)
     names = [f"{'famd' if is_mixed else 'mca'}_{axis + 1}" for axis in range(matrix.shape[1])]
     scores = Projection(tuple(names), matrix, -mean @ matrix, back, mean)
     return replace(preparation, projection=scores)
+
+
+def for_any_answers(preparation: Preparation, n_cases: float) -> Callable[[Floats], Floats]:
+    """Return `apply`, or its like that keeps the distances of rows whose answers are mixed anew.
+
+    MCA's and FAMD's axes span only the rows that they were fitted to. If those were few, or their
+    categories nested, other rows lie partly outside, and so are left unrotated.
+    """
+    scores = preparation.projection
+    n_categories = sum(variable.kind == "category" for variable in preparation.variables)
+    if (
+        not (scores and scores.names[0] in ("mca_1", "famd_1"))
+        or preparation.metric != "euclidean"
+        or len(scores.names) >= preparation.width - n_categories
+    ):
+        return preparation.apply
+    coded = replace(preparation, projection=None)
+    factors = _coded_factors(preparation, scores.base, n_cases)
+    return lambda values: coded.apply(values) * factors
 
 
 def with_centred_rows(preparation: Preparation, batteries: Sequence[Sequence[str]]) -> Preparation:
@@ -96,6 +108,19 @@ def whitening(products: CrossProducts, divisor: float = 1.0) -> Floats:
     roots = np.sqrt(np.maximum(variances[:kept], _NEGLIGIBLE_VARIANCE))
     deviations = np.where(products.diagonal > 0, lengths / np.sqrt(divisor), 1)
     return np.asarray(axes[:, :kept] / deviations[:, None] / roots)
+
+
+def _coded_factors(preparation: Preparation, mean: Floats, count: float) -> Floats:
+    """Return what each indicator is multiplied by, and 1 for each measure."""
+    factors: list[float] = []
+    for step, width in zip(preparation.scalings, preparation.widths, strict=True):
+        shares = mean[len(factors) : len(factors) + width]
+        if step.variable.kind == "category":
+            inverse = step.weight * max(count - 1, 1) / count / np.maximum(shares, LEAST_SHARE)
+            factors.extend(np.sqrt(inverse))
+        else:
+            factors.append(1.0)
+    return np.array(factors)
 
 
 def _lengths(products: CrossProducts) -> Floats:

@@ -141,7 +141,7 @@ def ticks(constants: Mapping[str, pd.Series]) -> dict[str, Variable]:
 
 def multiple_choice_items(column: pd.Series) -> Iterator[Variable]:
     """Yield a yes/no item for each option, if the cells list options as in "2,3" or "a;b"."""
-    first_cells = column.iloc[:_FIRST_ROWS].dropna().astype("str")
+    first_cells = column.iloc[:_FIRST_ROWS].dropna().astype("str").tolist()
     joined = "".join(first_cells)
     separator = next((mark for mark in _SEPARATORS if joined.count(mark) >= 3), None)
     if separator is None:
