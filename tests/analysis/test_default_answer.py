@@ -256,3 +256,34 @@ def test_the_reason_for_k_can_be_followed():
 def test_ward_divides_a_group_at_a_dip_that_bic_vouches_for():
     analysis = kl.analyze(reference.DATA / "penguins.csv", method="ward", draws=19)
     assert (analysis.verdict, analysis.k) == ("separated", 3)
+
+
+def genotypes(divergence):
+    rng = np.random.default_rng(0)
+    truth, common = np.arange(90) % 3, rng.uniform(0.2, 0.8, 300)
+    shares = (common + divergence * rng.normal(size=(3, 300))).clip(0.02, 0.98)
+    return pd.DataFrame(np.array(["AA", "AB", "BB"])[rng.binomial(2, shares[truth])]), truth
+
+
+def test_groups_in_more_categories_than_rows_are_found_though_bic_sees_one_class():
+    table, truth = genotypes(0.17)
+    assert kl.latent_classes(table, range(1, 4), n_init=3).k == 1
+    found = analyze(table)
+    assert found.verdict == "separated"
+    assert adjusted_rand_score(truth, found.labels) == 1
+
+
+def test_unrelated_categories_that_outnumber_the_rows_are_as_tight_as_their_shuffles():
+    found = analyze(genotypes(0)[0])
+    assert found.verdict == "none"
+    table = found.assessment.significance.table
+    np.testing.assert_allclose(table["residual_share"], table["null_mean"], rtol=0.005)
+
+
+def test_groups_of_few_rows_show_among_many_columns_of_noise():
+    rng = np.random.default_rng(0)
+    truth = np.arange(60) % 3
+    centres = np.linalg.qr(rng.normal(size=(500, 3))).Q.T * 7
+    found = analyze(centres[truth] + rng.normal(size=(60, 500)))
+    assert (found.verdict, found.k) == ("separated", 3)
+    assert adjusted_rand_score(truth, found.labels) > 0.9

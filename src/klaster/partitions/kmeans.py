@@ -29,8 +29,9 @@ _USUAL_STARTS = 10
 _CONTEST_ROWS, _CONTEST_ROWS_A_CENTRE = 20_000, 50
 # The best k centres lie near the first k principal axes (Drineas and others 2004), so in a wide
 # table the starts compete on k axes and these further ones. That pays if the table has this
-# many times more dimensions, and too many cells for the cache. Finding the axes costs as much
-# for every two dimensions as one centre of one start does.
+# many times more dimensions, and either too many cells for the cache, or so few rows that each
+# holds its own centre where it started. Finding the axes costs as much for every two dimensions
+# as one centre of one start does.
 _SPARE_AXES, _DIMENSIONS_AN_AXIS, _CACHED_CELLS, _DIMENSIONS_A_CENTRE = 10, 4, 1 << 16, 2
 _NEGLIGIBLE = 1e-12  # of the first axis's variance: what is less is rounding
 
@@ -241,7 +242,9 @@ def kmeans_by_k(
     weights = np.ones(len(values)) if weights is None else weights
     most = int(counts.max())
     n_axes, n_centres = most + _SPARE_AXES, n_init * counts.sum()
-    axes_pay = values.size > _CACHED_CELLS and min(values.shape) <= _DIMENSIONS_A_CENTRE * n_centres
+    is_short = len(values) < _DIMENSIONS_AN_AXIS * values.shape[1]
+    axes_pay = is_short or values.size > _CACHED_CELLS
+    axes_pay &= min(values.shape) <= _DIMENSIONS_A_CENTRE * n_centres
     if not axes_pay or values.shape[1] <= _DIMENSIONS_AN_AXIS * n_axes:
         table = as_tiled(values, weights)
         starts = table.values[plus_plus(table, most, n_init, seed)]

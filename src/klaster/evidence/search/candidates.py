@@ -66,9 +66,17 @@ def separate_groups(judge: Judge) -> Candidate:
         genie = unchecked_linkage(cloud.points, "genie", cloud.weights)
         pieces += [genie.cut(k) for k in _GENIE_CUTS if k <= n_pieces]
     dense = max(map(judge.groups, pieces), key=lambda groups: (groups.count, groups.evidence))
-    best = dense
-    for k in [k for k in _COARSE_CUTS if k <= len(cloud)]:
-        groups = judge.groups(tree.cut(k))
+    best, ks = dense, [k for k in _COARSE_CUTS if k <= len(cloud)]
+    coarse = [tree.cut(k) for k in ks]
+    if cloud.columns.shape[1] > thresholds.MOST_AXES:
+        # The centres of k groups span k - 1 axes. The others hold noise, which misleads a tree.
+        leading = [np.ascontiguousarray(cloud.points[:, : k - 1]) for k in ks]
+        coarse += [
+            kmeans_by_k(points, [k], weights=cloud.weights)[0][0]
+            for k, points in zip(ks, leading, strict=True)
+        ]
+    for labels in coarse:
+        groups = judge.groups(labels)
         if groups.count > dense.count > 1:
             # A coarse cut may mix parts of two shapes, and owe its gaps to that.
             groups = judge.groups(groups.labels * dense.count + dense.labels)
