@@ -235,6 +235,13 @@ def test_order_units_and_threads_change_nothing(monkeypatch):
         assert adjusted_rand_score(found.memberships[k], again.memberships[k].sort_index()) == 1
 
 
+def test_columns_that_only_describe_change_nothing():
+    table = pd.read_csv(reference.DATA / "penguins.csv")
+    found, alone = analyze(table), analyze(table.filter(regex="_mm|_g"))
+    assert found.labels.equals(alone.labels)
+    assert headline(found) == headline(alone)
+
+
 def test_a_large_table_of_plain_groups_gets_exact_ward():
     table, truth = blobs([(0, 0), (9, 0), (0, 9)], 6_000)
     found = analyze(table, k=[2, 3])

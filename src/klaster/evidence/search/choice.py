@@ -146,11 +146,13 @@ def choose_clusters(
         Take the values, which are then complete measures, as they are.
     """
     with single_threaded_blas():
+        is_category = np.array([variable.kind == "category" for variable in variables])
         order = views.column_order(values, cases.weights)
+        # Categories come last, so that those which end up only describing have no say in the draw.
+        order = order[is_category[order].argsort(kind="stable")]
         rows, weights = sampled_cases(values, cases, seed, order)
         sample = values[rows]
         varies = np.fmax.reduce(sample) > np.fmin.reduce(sample)
-        is_category = np.array([variable.kind == "category" for variable in variables])
         measures, categories = (
             order[(varies & flags)[order]] for flags in (~is_category, is_category)
         )
