@@ -242,6 +242,35 @@ def test_columns_that_only_describe_change_nothing():
     assert headline(found) == headline(alone)
 
 
+@pytest.mark.parametrize("n_regions", [2, 6])
+def test_a_category_beside_its_code_and_its_region_makes_no_classes(n_regions):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.choice(["yes", "no"], (400, 4)), columns=list("abcd"))
+    shops = pd.Series(rng.integers(6, size=400))
+    table["shop"], table["shop_code"] = "shop " + shops.astype(str), shops.map("UVWXYZ".__getitem__)
+    table["region"] = "region " + (shops % n_regions).astype(str)
+    found = analyze(table)
+    assert (found.verdict, found.search.reason) == ("none", "segments")
+    assert (found.intake.roles.table["reason"] == "fact_of_category").sum() == 2
+    assert len(analyze(table, columns=list(table)).intake.roles.variables) == 7
+
+
+def test_many_answers_that_agree_without_exception_are_groups():
+    rng = np.random.default_rng(0)
+    truth = np.arange(200) % 2
+    answers = np.column_stack([*[truth] * 6, *rng.integers(2, size=(3, 200))])
+    assert_finds(analyze(pd.DataFrame(np.where(answers, "yes", "no")).add_prefix("q")), truth)
+
+
+def test_the_columns_that_are_left_may_have_fewer_distinct_rows():
+    rng = np.random.default_rng(0)
+    votes = np.arange(100) % 2
+    table = pd.DataFrame({"vote": votes, "as_text": np.where(votes, "yea", "nay")})
+    table["party"] = np.where(votes ^ (rng.random(100) < 0.1), "red", "blue")
+    found = analyze(table.assign(opinion=rng.normal(size=100)))
+    assert max(found.solutions) <= 4
+
+
 def test_a_large_table_of_plain_groups_gets_exact_ward():
     table, truth = blobs([(0, 0), (9, 0), (0, 9)], 6_000)
     found = analyze(table, k=[2, 3])

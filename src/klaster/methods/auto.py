@@ -30,7 +30,7 @@ from klaster.methods.partition import (
     Stored,
 )
 from klaster.methods.registry import METHODS, Method, MethodOptions
-from klaster.methods.running import fit_each_k, with_ks_around
+from klaster.methods.running import fit_each_k, ks_to_try, with_ks_around
 from klaster.metrics.space import prepared_space
 from klaster.model.rules import Centres
 from klaster.partitions.kmeans import RowSource, lloyd
@@ -88,6 +88,7 @@ def cluster(rows: RowsInMemory, ks: list[int], settings: MethodOptions) -> Clust
         clustering: Clustering = chosen.entry.load().cluster(rows, ks, chosen)
         return clustering
     plan, rows = planned_rows(rows, settings)
+    ks = ks_to_try(rows.space, rows.cases.n_cases, settings)  # fewer columns tell fewer rows apart
     ks = with_ks_around(plan.choice.k, ks, rows.space, settings)
     points, searched = rows.points, plan.choice.rows
     on_tree = replace(settings, method=auto_method(*points.shape))

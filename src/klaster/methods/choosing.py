@@ -167,11 +167,12 @@ def make_plan(
         keeps_scale=keeps_scale,
     )
     progress.report("Searching for groups", 1)
-    is_idle = np.isin([variable.name for variable in variables], choice.view.idle)
-    is_used = ~is_idle & (is_category == is_category[choice.view.places[0]])
+    view, names = choice.view, [variable.name for variable in variables]
+    is_left_out = np.isin(names, (*view.idle, *view.derived))
+    is_used = ~is_left_out & (is_category == is_category[view.places[0]])
     places = np.flatnonzero(is_used)
     idle = tuple(variables[at].name for at in np.flatnonzero(~is_used & ~is_category))
-    chosen = _roles_clustering_on(roles, [variables[at] for at in places])
+    chosen = _roles_clustering_on(roles, [variables[at] for at in places], view.derived)
     plan = Plan(choice, chosen, places, idle, keeps_scale)
     return plan, values if chosen is roles else with_reserve.take(places, axis=1)
 
@@ -238,7 +239,9 @@ def _keeping_only(rows: RowsInMemory, is_kept: Flags) -> RowsInMemory:
     return RowsInMemory(rows.source, intake, rows.places[is_kept], space, cases, order, prepared)
 
 
-def _roles_clustering_on(roles: Roles, variables: list[Variable]) -> Roles:
+def _roles_clustering_on(
+    roles: Roles, variables: list[Variable], derived: tuple[str, ...]
+) -> Roles:
     """Return the roles in which just these `variables` are clustered on, and others describe."""
     if tuple(variables) == roles.variables:
         return roles
@@ -249,6 +252,7 @@ def _roles_clustering_on(roles: Roles, variables: list[Variable]) -> Roles:
             table.loc[variable.column, "role"] = "describes"
             if variable.kind != "category":
                 table.loc[variable.column, "reason"] = "idle"
+    table.loc[table.index.isin(derived), "reason"] = "fact_of_category"
     table.loc[used, "role"] = "clustered"
     return replace(
         roles,

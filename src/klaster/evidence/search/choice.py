@@ -141,7 +141,7 @@ def choose_clusters(
     seed
         Fixes the sample and the starts.
     keeps_columns
-        Leave out no measure, as when the user has named them.
+        Leave out no variable, as when the user has named them.
     keeps_scale
         Take the values, which are then complete measures, as they are.
     """
@@ -164,10 +164,16 @@ def choose_clusters(
                 sample, weights, variables, measures, keeps_columns, keeps_scale
             )
             choice = _by_measures(tried, rows, sample, weights, seed)
-        if choice is None or (len(categories) > 1 and _holds_nothing(choice)):
-            view = views.standard_view(sample, weights, variables, categories)
-            choice = _by_categories(view, rows, sample, weights, seed, choice)
-    return choice
+            if len(categories) < 2 or not _holds_nothing(choice):
+                return choice
+        is_derived = views.derived_categories(sample[:, categories]) & (not keeps_columns)
+        if np.count_nonzero(~is_derived) < 2:
+            if choice:
+                return choice
+            is_derived[:] = False  # nothing else is left to cluster on
+        view = views.standard_view(sample, weights, variables, categories[~is_derived])
+        view = replace(view, derived=tuple(variables[at].name for at in categories[is_derived]))
+        return _by_categories(view, rows, sample, weights, seed, choice)
 
 
 def _by_measures(

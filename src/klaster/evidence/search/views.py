@@ -20,6 +20,9 @@ from klaster.tables.preparation.variables import Variable
 _DEGREES = 3
 _MOST_SCREENED = 200  # columns; relations between all pairs of more would take too long
 _SCREENED_ROWS = 1_000
+# A category may come with its number and its region. If more columns follow it without one
+# exception, as genes follow a species, they are evidence of groups.
+_MOST_DERIVED = 2
 _BLOCK_CELLS = 1 << 16
 
 
@@ -39,6 +42,8 @@ class View:
         Whether a step of the variables' shared scale counts the same in each, and not an SD.
     idle
         The names of the variables that are left out because they only blur the others' groups.
+    derived
+        The names of the categories that are left out because they follow from another.
     """
 
     places: Ints
@@ -46,6 +51,7 @@ class View:
     preparation: Preparation
     is_common_scale: bool = False
     idle: tuple[str, ...] = ()
+    derived: tuple[str, ...] = ()
 
     def apply(self, values: Floats) -> Floats:
         """Turn rows of all the variables into the matrix that is clustered."""
@@ -137,6 +143,26 @@ def related_columns(matrix: Floats) -> Flags:
     np.fill_diagonal(p, 1)
     is_related: Flags = p.min(axis=1) <= thresholds.RELATED_P / max(n_columns - 1, 1)
     return is_related
+
+
+def derived_categories(codes: Floats) -> Flags:
+    """Say which columns of categories only spell or group another's in another way.
+
+    They agree by definition, which would pass for latent classes. Of equals, the first stays.
+    """
+    is_derived = np.zeros(codes.shape[1], np.bool_)
+    if codes.shape[1] > _MOST_SCREENED:
+        return is_derived
+    codes = np.nan_to_num(codes, nan=-1)
+    levels = [np.unique(column, return_index=True, return_inverse=True) for column in codes.T]
+    is_settled = is_derived.copy()
+    for place in np.argsort([-len(firsts) for _, firsts, _ in levels], kind="stable"):
+        if not is_settled[place]:
+            is_settled[place], (_, firsts, own) = True, levels[place]
+            follows = (codes[firsts[own]] == codes).all(axis=0) & ~is_settled
+            is_settled |= follows
+            is_derived |= follows & (follows.sum() <= _MOST_DERIVED)
+    return is_derived
 
 
 def _evidence_of_humps(column: Floats, weights: Floats) -> float:

@@ -156,7 +156,7 @@ def _runs(values: Floats, sums: Floats, units: Floats) -> Iterator[tuple[Ints, I
         starts = np.searchsorted(between, running[rows] - values[rows, column])
         for first, end in ((rows + 1, stops), (starts, rows)):
             miss = np.abs(running[end] - running[first] - values[rows, column])
-            slack = units[column] * np.sqrt(end - first + 1) + 1e-12 * running[-1]
+            slack = units[column] * np.sqrt((end - first + 1).clip(0)) + 1e-12 * running[-1]
             is_run = (end - first > 1) & (miss <= slack)
             yield rows[is_run], first[is_run], end[is_run]
 
