@@ -228,6 +228,19 @@ def test_the_summary_says_how_another_k_came_from_a_mixture():
     assert "Left to choose, the search finds signs of 2 overlapping groups." in summary
 
 
+@pytest.mark.parametrize(("n_apart", "verdict"), [(4, "none"), (6, "continuous")])
+def test_signs_of_groups_are_a_hint_where_chance_explains_them(n_apart, verdict):
+    rng = np.random.default_rng(3)
+    rows = 0.25 * rng.normal(size=(44, 2))
+    rows[:, 0] += rng.normal(size=44)
+    rows[:, 1] += rows[:, 0]
+    rows[:n_apart] = 0.1 * rng.normal(size=(n_apart, 2)) + [2, -1]
+    analysis = kl.analyze(rows, draws=19)
+    assert analysis.verdict == verdict
+    assert re.search(r"signs of \d overlapping groups", words(analysis.document))
+    assert ("only a hint" in words(analysis.document)) == (verdict == "none")
+
+
 def test_a_measure_that_repeats_another_is_named():
     table = blobs([30, 30])[0]
     analysis = analyze(table.assign(charge=(0.17 * table["v0"]).round(3)), k=2, method="kmeans")

@@ -21,6 +21,7 @@ _NOT_ONLY_GROUPS = (
     "One curved or lumpy shape can do the same, so look at the map, and expect rows near a border "
     "to belong as well to the next cluster."
 )
+_UNCONFIRMED = "The test against chance does not confirm these clusters, so they are only a hint."
 # The headline and its reason, where the search found more than segments but no gap.
 _OVERLAPPING = {
     Reason.DIPS: (
@@ -78,7 +79,8 @@ def conclusion(findings: Findings, solution: Solution) -> tuple[str, list[str]]:
         return headline, [*remote, "That leaves no border to test."]
     if (found := own_reason(findings, solution)) and found in _OVERLAPPING:
         headline, reason = _OVERLAPPING[found]
-        return headline.format(k=count), [reason, *remote]
+        doubts = [_UNCONFIRMED] if solution.verdict == "none" else []
+        return headline.format(k=count), [reason, *doubts, *remote]
     if findings.search and findings.search.k in _separated_ks(findings):
         reason = "The table has separate groups, but these clusters cut across them."
         return f"No gap lies between these {count} clusters.", [reason, *remote]
