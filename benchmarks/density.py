@@ -15,13 +15,18 @@ def run():
         rows, size = overlapping_groups(*shape), f"{shape[0]:,} x {shape[1]}"
         peers = {"fast_hdbscan": partial(fast_hdbscan.HDBSCAN(min_cluster_size=15).fit, rows)}
         race(f"hdbscan {size}", partial(kl.hdbscan, rows, 15), peers, hdbscan_target)
-        peers = {"genieclust": partial(genieclust.Genie(8, gini_threshold=0.3).fit, rows)}
+        peers = {"genieclust": partial(peer_genie_labels, rows, 8)}
         race(f"genie {size}", partial(genie_labels, rows, 8), peers, genie_target)
     time_and_peak("hdbscan 1,000,000 x 3, new process", dense_labels, 1_000_000, 3)
 
 
 def genie_labels(rows, k):
     return kl.linkage(rows, "genie").cut(k)
+
+
+def peer_genie_labels(rows, k):
+    # A new estimator each time: a fitted one keeps its spanning tree for the same rows.
+    return genieclust.Genie(k, gini_threshold=0.3).fit_predict(rows)
 
 
 def dense_labels(n_rows, n_columns):

@@ -9,6 +9,7 @@ from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score
 
 import klaster as kl
+from klaster.on_dask import methods
 from tests.on_dask import MEASURES, QUICK, sorted_groups, write_files
 
 SUMS = ["size", "within_ss", "mean_distance", "max_distance", "exemplar", "farthest"]
@@ -170,6 +171,21 @@ def test_the_default_chooses_on_its_sample_and_labels_every_row(address, tmp_pat
     saved = pd.read_parquet(tmp_path / "out.parquet")
     assert adjusted_rand_score(truth, saved["cluster"]) > 0.98
     assert found.model.assign(saved)["cluster"].tolist() == saved["cluster"].tolist()
+
+
+def test_the_default_finds_its_segments_without_iterating_over_the_workers(client, monkeypatch):
+    passes, sums = [], methods._RowSource.sums
+    monkeypatch.setattr(
+        methods._RowSource, "sums", lambda *given: passes.append(given) or sums(*given)
+    )
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(6_000, 3)) * [3, 2, 1]).cumsum(
+        axis=1
+    )
+    table = table.add_prefix("v")
+    found = kl.analyze(dd.from_pandas(table, npartitions=3), k=[2, 3], draws=19)
+    assert (found.method, len(passes)) == ("kmeans", 1)  # which fills two-step's small groups
+    expected = kl.analyze(table, k=[2, 3], draws=19)
+    assert adjusted_rand_score(expected.labels, found.labels.compute()) > 0.9
 
 
 def test_idle_columns_are_those_in_memory(address, tmp_path):

@@ -6,6 +6,7 @@ choice, each leaf of Ward's tree takes the cluster of the nearest sampled row.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class _AllRows:
     searched_leaves
         The leaf of each of those rows.
     source
-        What sums all the rows by their nearest centre.
+        What sums the rows by their nearest centre: all of them, or on Dask their sketch.
     nearest
         Makes what puts each row with the nearest of some centres.
     n_cases
@@ -103,7 +104,7 @@ def cluster(rows: RowsInMemory, ks: list[int], settings: MethodOptions) -> Clust
         leaves,
         points[searched],
         searched_leaves,
-        lambda: Assignment(points, rows.weights),
+        partial(Assignment, points, rows.weights),
         lambda centres: Stored(nearest_centres(points, centres)[0]),
         rows.cases.n_cases,
     )
@@ -129,9 +130,9 @@ def carry_over_on_dask(
     cuts = two_step.cut_sketch(replace(sketch, ks=ks), rows.n_cases, on_tree)
     leaves = _leaf_centres(cuts)
     searched_leaves = nearest_centres(searched, leaves)[0]
-    table = _AllRows(
-        cuts, leaves, searched, searched_leaves, lambda: sketch.source, Nearest, rows.n_cases
-    )
+    # Iterating over all the rows for every k would read them hundreds of times.
+    source = partial(Assignment, sketch.points, sketch.weights)
+    table = _AllRows(cuts, leaves, searched, searched_leaves, source, Nearest, rows.n_cases)
     return _carried_over(plan, table, settings)
 
 
@@ -195,7 +196,7 @@ def _matching_cut(plan: Plan, table: _AllRows) -> int | None:
 
 
 def _kmeans(plan: Plan, table: _AllRows, settings: MethodOptions) -> Clustering:
-    """Iterate over all the rows, from the centres of the search's own partitions."""
+    """Iterate over the table, from the centres of the search's own partitions."""
     choice, source = plan.choice, table.source()
     is_sample = table.n_cases > thresholds.SAMPLE_ROWS
     tolerance = float(SETTLED * np.sqrt(table.searched.var(axis=0).mean())) if is_sample else 0.0
