@@ -46,7 +46,7 @@ _ROWS_A_GROUP = 25
 # So many clusters of remote rows may stand beside the groups in a cut of the tree.
 _MOST_REMOTE = 3
 # The quick methods that may cluster resamples in the search's place, and how well they must agree.
-_STAND_INS = ("ward", "kmeans", "genie")
+_STAND_INS = ("ward", "kmeans")
 _STAND_IN_AGREEMENT = 0.9
 
 
@@ -246,7 +246,8 @@ def _classes(
 def _stand_in(plan: Plan, table: _AllRows, seed: int) -> str | None:
     """Name a quick method that finds the search's clusters too, and so can cluster resamples."""
     choice = plan.choice
-    for method in _STAND_INS:
+    # Genie cuts at gaps, so it cannot find clusters that overlap.
+    for method in (*_STAND_INS, "genie") if choice.is_separated else _STAND_INS:
         (labels,) = partitions_by_k(table.searched, choice.weights, [choice.k], method, 5, seed)
         if agreement_of(labels, choice.labels) >= _STAND_IN_AGREEMENT:
             return method
