@@ -235,7 +235,7 @@ def test_order_units_and_threads_change_nothing(monkeypatch):
         assert adjusted_rand_score(found.memberships[k], again.memberships[k].sort_index()) == 1
 
 
-def test_columns_that_only_describe_change_nothing():
+def test_describing_categories_have_no_say_in_the_draw():
     table = pd.read_csv(reference.DATA / "penguins.csv")
     found, alone = analyze(table), analyze(table.filter(regex="_mm|_g"))
     assert found.labels.equals(alone.labels)

@@ -178,10 +178,8 @@ def test_the_default_finds_its_segments_without_iterating_over_the_workers(clien
     monkeypatch.setattr(
         methods._RowSource, "sums", lambda *given: passes.append(given) or sums(*given)
     )
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(6_000, 3)) * [3, 2, 1]).cumsum(
-        axis=1
-    )
-    table = table.add_prefix("v")
+    steps = np.random.default_rng(0).normal(size=(6_000, 3)) * [3, 2, 1]
+    table = pd.DataFrame(steps.cumsum(axis=1)).add_prefix("v")
     found = kl.analyze(dd.from_pandas(table, npartitions=3), k=[2, 3], draws=19)
     assert (found.method, len(passes)) == ("kmeans", 1)  # which fills two-step's small groups
     expected = kl.analyze(table, k=[2, 3], draws=19)

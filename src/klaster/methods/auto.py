@@ -1,7 +1,8 @@
 """The default method: let the search choose, and carry its choice over to all rows and every k.
 
-The search labels a sample. Ward's tree and k-means are then run on all the rows. For any other
-choice, each leaf of Ward's tree takes the cluster of the nearest sampled row.
+The search labels a sample. Ward's tree and k-means are then run on all the rows, or on Dask are
+placed by a sketch of them. For any other choice, each leaf of Ward's tree takes the cluster of the
+nearest sampled row.
 """
 
 from collections.abc import Callable
